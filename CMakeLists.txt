@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.20)
+project(pyboost LANGUAGES CXX)
+
+option(PYBOOST_WERROR "Treat warnings as errors" OFF)
+option(PYBOOST_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cpp/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${sources})
+target_include_directories(_core PRIVATE src/cpp)
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+# A fused multiply-add rounds differently, which would tie the model to the instruction set.
+# The other two flags change no result; they let loops with comparisons vectorise.
+target_compile_options(_core PRIVATE
+  -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wpedantic)
+
+# The bindings do no heavy work, and compile much faster with less optimisation.
+file(GLOB bindings src/cpp/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
+
+if(PYBOOST_WERROR)
+  target_compile_options(_core PRIVATE -Werror)
+endif()
+if(PYBOOST_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  target_link_options(_core PRIVATE ${sanitizers})
+endif()
+
+install(TARGETS _core DESTINATION pyboost)

@@ -1,0 +1,66 @@
+// What the binding files share.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <span>
+#include <vector>
+
+#include "data/table.h"
+#include "model/forest.h"
+#include "runtime/thread_pool.h"
+
+namespace pyboost::bindings {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <class T, int Flags>
+std::span<const T> span_of(const py::array_t<T, Flags>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+template <class T>
+py::array_t<T> array_of(const std::vector<T>& values) {
+  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+// A table, with the arrays that it views.
+struct PyTable {
+  Table table;
+  py::object owner;
+
+  // Throws unless there is one value per row.
+  std::span<const double> per_row(const Array<double>& values) const {
+    if (static_cast<size_t>(values.size()) != table.rows()) {
+      throw py::value_error("expected one value per row");
+    }
+    return span_of(values);
+  }
+};
+
+// What a pool polls so that Ctrl-C stops its work. Call it with the GIL held.
+std::function<void()> signal_check();
+
+// Calls work(pool) with the GIL released.
+template <class Work>
+auto without_gil(size_t threads, const Work& work) {
+  constexpr size_t kMaxThreads = 1024;
+  ThreadPool pool(std::min(threads, kMaxThreads), signal_check());
+  const py::gil_scoped_release released;
+  return work(pool);
+}
+
+py::object to_python(Forest forest);
+
+void bind_table(py::module_& module);
+void bind_model(py::module_& module);
+void bind_articles(py::module_& module);
+void bind_engine(py::module_& module);
+
+}  // namespace pyboost::bindings

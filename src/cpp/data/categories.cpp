@@ -1,0 +1,111 @@
+#include "data/categories.h"
+
+#include <array>
+#include <numeric>
+#include <stdexcept>
+
+#include "runtime/numbers.h"
+
+namespace pyboost {
+namespace {
+
+constexpr size_t kFolds = 10;
+
+// Reads a column's level codes into a vector that the caller then overwrites with the statistic.
+std::vector<double> read_levels(const Table& table, const Feature& feature) {
+  std::vector<double> levels(table.rows());
+  table.read(feature.column, {0, levels.size()}, levels.data());
+  const double count = static_cast<double>(feature.by_level.size() - 1);
+  if (!std::ranges::all_of(levels, [&](double level) { return level >= 0 && level < count; })) {
+    throw std::invalid_argument("a training row's level code is out of range");
+  }
+  return levels;
+}
+
+// A training row counts the others of its level, as a new row would.
+std::vector<double> fit_counts(Feature& feature, const Table& table) {
+  std::vector<double> values = read_levels(table, feature);
+  double* counts = &feature.by_level[1];
+  for (const double level : values) ++counts[static_cast<size_t>(level)];
+  for (double& value : values) value = counts[static_cast<size_t>(value)] - 1;
+  return values;
+}
+
+std::vector<double> fit_means(Feature& feature, const Dataset& data, const MeanTarget& target,
+                              Random random) {
+  struct Evidence {
+    double excess = 0, weight = 0;  // the weighted sum of target minus prior, and of the weights
+    void operator+=(const Evidence& other) { excess += other.excess, weight += other.weight; }
+  };
+  // The prior counts as one row.
+  const double prior_weight = data.weights.total() / static_cast<double>(data.rows());
+  const auto mean = [&](const Evidence& seen) {
+    return target.prior + seen.excess / (seen.weight + prior_weight);
+  };
+
+  std::vector<double> values = read_levels(data.table, feature);
+  const size_t levels = feature.by_level.size() - 1;
+  const auto place = [&](size_t row) {
+    return static_cast<size_t>(values[row]) * kFolds + random.below(kFolds, row);
+  };
+  std::vector<Evidence> evidence(levels * kFolds);
+  for (size_t row = 0; row < data.rows(); ++row) {
+    const double y = target.label ? data.y[row] == *target.label : data.y[row];
+    evidence[place(row)] += {data.weights[row] * (y - target.prior), data.weights[row]};
+  }
+
+  feature.by_level[0] = target.prior;
+  std::vector<double> held_out_means(levels * kFolds);
+  for (size_t level = 0; level < levels; ++level) {
+    Evidence all;
+    for (size_t fold = 0; fold < kFolds; ++fold) {
+      all += evidence[level * kFolds + fold];
+      // Summed, not subtracted from the total, whose rounding would carry the row's own target.
+      Evidence others;
+      for (size_t other = 0; other < kFolds; ++other) {
+        if (other != fold) others += evidence[level * kFolds + other];
+      }
+      held_out_means[level * kFolds + fold] = mean(others);
+    }
+    feature.by_level[level + 1] = mean(all);
+  }
+  for (size_t row = 0; row < data.rows(); ++row) values[row] = held_out_means[place(row)];
+  return values;
+}
+
+}  // namespace
+
+TrainingFeatures make_features(const Dataset& data, std::span<const uint32_t> levels,
+                               std::span<const MeanTarget> targets, Random random,
+                               ThreadPool& pool) {
+  std::vector<Feature> features = number_features(levels.size());
+  std::vector<size_t> statistics;
+  for (uint32_t column = 0; column < levels.size(); ++column) {
+    if (levels[column] == 0) continue;
+    const std::vector<double> per_level(levels[column] + size_t{1});
+    if (levels[column] <= kMaxSubsetLevels) {
+      features[column] = {column, FeatureKind::level, -1, per_level};
+      std::iota(features[column].by_level.begin(), features[column].by_level.end(), -1.0);
+      features[column].by_level[0] = kMissing;
+      continue;
+    }
+    features[column] = {column, FeatureKind::count, -1, per_level};
+    statistics.push_back(column);
+    for (int32_t output = 0; output < std::ssize(targets); ++output) {
+      statistics.push_back(features.size());
+      features.push_back({column, FeatureKind::target_mean, output, per_level});
+    }
+  }
+  check_columns(data.table, features, levels.size());
+
+  std::vector<std::vector<double>> overrides(statistics.empty() ? 0 : features.size());
+  pool.run(statistics.size(), statistics.size() * data.rows(), [&](size_t index, size_t) {
+    Feature& feature = features[statistics[index]];
+    overrides[statistics[index]] = feature.kind == FeatureKind::count
+                                       ? fit_counts(feature, data.table)
+                                       : fit_means(feature, data, targets[feature.output], random);
+  });
+  return {std::move(features), std::move(overrides)};
+}
+
+}  // namespace pyboost

@@ -1,0 +1,46 @@
+// A table with a target and a weight per row.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "data/table.h"
+
+namespace pyboost {
+
+class Weights {
+ public:
+  // `values` are positive. With none, every row weighs 1.
+  Weights(size_t rows, std::span<const double> values) : values_(values) {
+    total_ = values.empty() ? static_cast<double>(rows) : std::reduce(values.begin(), values.end());
+    const auto is_count = [](double weight) { return weight == std::floor(weight); };
+    are_counts_ = !values.empty() && total_ <= kMaxCount && std::ranges::all_of(values, is_count);
+  }
+
+  double operator[](size_t row) const { return values_.empty() ? 1 : values_[row]; }
+  double total() const { return total_; }
+
+  // Whole weights are applied after every rounding, so that they act exactly as repeated rows.
+  // At most one of these two is not empty.
+  std::span<const double> counts() const { return are_counts_ ? values_ : values_.first(0); }
+  std::span<const double> factors() const { return are_counts_ ? values_.first(0) : values_; }
+
+ private:
+  static constexpr double kMaxCount = 0x1p26;
+
+  std::span<const double> values_;
+  double total_;
+  bool are_counts_;
+};
+
+struct Dataset {
+  const Table& table;
+  std::span<const double> y;  // a number, or a class index
+  Weights weights;
+
+  size_t rows() const { return table.rows(); }
+};
+
+}  // namespace pyboost

@@ -1,0 +1,80 @@
+// A feature is what a tree tests: a column's number, a column's level, or a statistic of its level.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "data/table.h"
+
+namespace pyboost {
+
+// A categorical column holds level codes from 0 up, and -1 for a level not seen in training.
+enum class FeatureKind : uint8_t {
+  number,
+  level,        // split by subset; an unseen level reads as missing
+  target_mean,  // the level's smoothed mean target
+  count,        // the level's number of training rows
+};
+
+inline constexpr size_t kMaxSubsetLevels = 32;
+
+struct Feature {
+  uint32_t column = 0;
+  FeatureKind kind = FeatureKind::number;
+  int32_t output = -1;           // the only output whose trees test it, or -1 for all
+  std::vector<double> by_level;  // the value for an unseen level, then for each code
+
+  // Turns the column's values into the feature's, in place.
+  void look_up(std::span<double> values) const {
+    if (kind == FeatureKind::number) return;
+    const double levels = static_cast<double>(by_level.size() - 1);
+    for (double& value : values) {
+      value = by_level[value >= 0 && value < levels ? static_cast<int64_t>(value) + 1 : 0];
+    }
+  }
+};
+
+inline std::vector<Feature> number_features(size_t width) {
+  std::vector<Feature> features(width);
+  for (uint32_t column = 0; column < width; ++column) features[column].column = column;
+  return features;
+}
+
+// A table read as features. Feature i comes from column i; any further features follow.
+struct FeatureTable {
+  const Table& table;
+  std::span<const Feature> features;
+  // Per feature, values that replace its own: training rows must not see their own targets.
+  std::span<const std::vector<double>> overrides = {};
+
+  size_t rows() const { return table.rows(); }
+  bool is_sparse(size_t feature) const { return table.is_sparse(features[feature].column); }
+
+  void read(size_t feature, Range rows, double* out) const {
+    if (is_overridden(feature)) {
+      std::copy_n(&overrides[feature][rows.begin], rows.size(), out);
+    } else {
+      table.read(features[feature].column, rows, out);
+      features[feature].look_up({out, rows.size()});
+    }
+  }
+
+  void gather(size_t feature, std::span<const Row> rows, double* out) const {
+    if (is_overridden(feature)) {
+      for (const Row row : rows) *out++ = overrides[feature][row];
+    } else {
+      table.gather(features[feature].column, rows, out);
+      features[feature].look_up({out, rows.size()});
+    }
+  }
+
+  bool is_overridden(size_t feature) const {
+    return feature < overrides.size() && !overrides[feature].empty();
+  }
+};
+
+// Throws unless `table` has the columns that `features` read, with level codes held densely.
+void check_columns(const Table& table, std::span<const Feature> features, size_t width);
+
+}  // namespace pyboost

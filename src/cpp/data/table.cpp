@@ -1,0 +1,63 @@
+#include "data/table.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace pyboost {
+namespace {
+
+void check(const SparseRows& sparse, size_t rows, size_t width) {
+  const auto inside = [&](int32_t column) { return static_cast<size_t>(column) < width; };
+  if (sparse.starts.size() != rows + 1 || sparse.starts.front() < 0 ||
+      !std::ranges::is_sorted(sparse.starts) ||
+      std::cmp_greater(sparse.starts.back(), sparse.columns.size()) ||
+      !std::ranges::all_of(sparse.columns, inside)) {
+    throw std::invalid_argument("the sparse matrix is malformed: an index is out of range");
+  }
+}
+
+}  // namespace
+
+Table::Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows> sparse)
+    : rows_(rows), columns_(std::move(columns)), sparse_(sparse) {
+  if (rows > kMaxRows) throw std::invalid_argument("a table may have at most 2^31 - 1 rows");
+  if (sparse_) check(*sparse_, rows, width());
+  for (size_t index = 0; index < width(); ++index) {
+    if (is_sparse(index) && !sparse_) throw std::invalid_argument("a column has no values");
+  }
+}
+
+Table Table::select(std::span<const Row> rows) const {
+  if (selection_ || rows.size() > kMaxRows ||
+      std::ranges::any_of(rows, [&](Row row) { return row >= rows_; })) {
+    throw std::invalid_argument("the selected rows are not rows of the whole table");
+  }
+  Table selected = *this;
+  selected.rows_ = rows.size();
+  selected.selection_ = rows.data();
+  return selected;
+}
+
+void Table::read(size_t index, Range rows, double* out) const {
+  const Column column = columns_[index];
+  with_type(column.type, [&]<class T>(T) {
+    if (selection_) {
+      for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(selection_[rows.begin + i]);
+    } else if (column.stride == sizeof(T)) {
+      const Column packed{column.data, sizeof(T), column.type};  // a constant stride vectorises
+      for (size_t i = 0; i < rows.size(); ++i) out[i] = packed.load<T>(rows.begin + i);
+    } else {
+      for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(rows.begin + i);
+    }
+  });
+}
+
+void Table::gather(size_t index, std::span<const Row> rows, double* out) const {
+  const Column column = columns_[index];
+  with_type(column.type, [&]<class T>(T) {
+    for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(source(rows[i]));
+  });
+}
+
+}  // namespace pyboost

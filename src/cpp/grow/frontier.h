@@ -1,0 +1,45 @@
+// The order of growth: which of the leaves that could be split are split next.
+#pragma once
+
+#include <cstdint>
+#include <queue>
+#include <tuple>
+#include <vector>
+
+#include "grow/settings.h"
+
+namespace pyboost {
+
+class Frontier {
+ public:
+  explicit Frontier(const Settings& settings)
+      // With no limit on leaves both orders give the same tree, and whole levels are faster.
+      : best_first_(settings.best_first && settings.max_leaves > 0),
+        splits_left_(settings.max_leaves > 0 ? settings.max_leaves - 1 : SIZE_MAX) {}
+
+  void add(uint32_t node, size_t depth, double gain) {
+    queue_.push({best_first_ ? 0 : depth, -gain, node});
+  }
+
+  bool is_full() const { return splits_left_ == 0; }
+
+  // The leaf of highest gain, or the shallowest leaves by falling gain. Empty when the tree is
+  // done.
+  std::vector<uint32_t> next_batch() {
+    std::vector<uint32_t> batch;
+    for (; !queue_.empty() && !is_full() && (batch.empty() || !best_first_); queue_.pop()) {
+      batch.push_back(std::get<uint32_t>(queue_.top()));
+      --splits_left_;
+    }
+    return batch;
+  }
+
+ private:
+  using Entry = std::tuple<uint64_t, double, uint32_t>;
+
+  bool best_first_;
+  size_t splits_left_;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue_;
+};
+
+}  // namespace pyboost

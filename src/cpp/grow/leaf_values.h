@@ -1,0 +1,20 @@
+// Gives a grown tree its values: -G / (H + lambda), times the learning rate.
+//
+// That is a Newton step, and it overshoots wildly where a loss is nearly flat, as log loss is for a
+// rare class. So a step longer than the loss trusts must earn its length: it needs H + lambda of at
+// least 1, and must lower the loss of the leaf's rows. Otherwise it is cut short.
+#pragma once
+
+#include <vector>
+
+#include "grow/quantizer.h"
+#include "grow/scores.h"
+#include "grow/settings.h"
+
+namespace pyboost {
+
+// `sums` has an entry per node, filled in for leaves. `scores` knows each row's leaf.
+void set_values(Tree& tree, std::vector<LeafSums> sums, const Settings& settings, const Loss& loss,
+                const Scores& scores);
+
+}  // namespace pyboost

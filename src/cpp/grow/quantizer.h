@@ -1,0 +1,70 @@
+// One tree's g and h as integers.
+//
+// They are scaled so that their absolute sums just fit a cell. Narrow cells are used unless the
+// table is binned without loss, where results should be exact, or a typical row would round to
+// nothing beside a few huge ones. A handful of rows too huge even for wide cells are clipped for
+// the split search. Leaf values come from wide sums and include what was clipped.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "grow/cell.h"
+#include "grow/gradients.h"
+
+namespace pyboost {
+
+struct LeafSums {
+  double g = 0, h = 0;
+};
+
+class Quantizer {
+ public:
+  Quantizer(const Dataset& data, bool always_wide);
+
+  void quantize(Derivative g, Derivative h, ThreadPool& pool);
+
+  bool is_wide() const { return is_wide_; }
+  Scale scale() const { return scale_; }
+  Sums total() const { return total_; }
+
+  template <class Width>
+  const typename Width::Cell* cells() const {
+    return reinterpret_cast<const typename Width::Cell*>(cells_.data());
+  }
+
+  // The sums of g and h over the rows at each of `nodes` nodes.
+  std::vector<LeafSums> sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
+                                    ThreadPool& pool) const;
+
+ private:
+  struct Excess {
+    Row row;
+    double amount;
+  };
+
+  // g or h, with the rows that were clipped.
+  struct Series : Derivative {
+    std::optional<double> ceiling;  // set in the first round, from the data's own scale
+    std::vector<Excess> excesses;
+  };
+
+  void take(Series& series, Derivative derivative) const;
+  Scale fit_scale(double sum_limit) const;
+  template <class Width>
+  Sums pack(Range rows, Scale scale, typename Width::Cell* cells) const;
+  template <class Width>
+  void pack_all(ThreadPool& pool);
+
+  size_t rows_;
+  std::span<const double> counts_;
+  double total_count_;
+  bool always_wide_, is_wide_ = false;
+  Series g_, h_;
+  Scale scale_;
+  Sums total_;
+  Buffer<Word> cells_;
+};
+
+}  // namespace pyboost

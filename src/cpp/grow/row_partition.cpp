@@ -1,0 +1,177 @@
+#include "grow/row_partition.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace pyboost {
+namespace {
+
+constexpr size_t kMinShardRows = 8192;
+constexpr size_t kMaxShardRows = size_t{1} << 23;  // keeps a task short enough to interrupt
+
+// The first place in [from, end) that holds `row` or more, which is usually near `from`.
+const Row* gallop(const Row* from, const Row* end, Row row) {
+  ptrdiff_t step = 1;
+  for (; step < end - from && from[step] < row; step *= 2) from += step;
+  return std::lower_bound(from, from + std::min(step, end - from), row);
+}
+
+// Calls visit(row, goes_right) for each of `rows`, in order.
+template <class Visit>
+void for_each_side(const BinnedColumn& column, const Rule rule, std::span<const Row> rows,
+                   Visit visit) {
+  const uint8_t* bins = column.bins;
+  if (!column.is_sparse) {
+#pragma GCC unroll 4
+    for (const Row row : rows) visit(row, rule.goes_right(bins[row]));
+    return;
+  }
+  const Row *first = column.rows.data(), *entry = first, *end = first + column.rows.size();
+  const uint32_t zero_side = rule.goes_right(column.zero_bin);
+  for (const Row row : rows) {
+    if (entry != end && *entry < row) entry = gallop(entry, end, row);
+    visit(row, entry != end && *entry == row ? rule.goes_right(bins[entry - first]) : zero_side);
+  }
+}
+
+// Rows that go left are packed at the front of their stretch, and the others in `spare`.
+struct Sides {
+  size_t left = 0, right = 0;
+};
+
+#ifdef __x86_64__
+// Takes whole groups of 16 rows. A full store never passes the rows already read.
+PYBOOST_AVX512 Sides divide_avx512(const uint8_t* bins, const Rule& rule, std::span<Row> rows,
+                                   Row* spare) {
+  const __m512i right_bins = _mm512_maskz_loadu_epi32(0xff, rule.right_bins.data());
+  const __m512i one = _mm512_set1_epi32(1);
+  Sides sides;
+  for (size_t i = 0; i + 16 <= rows.size(); i += 16) {
+    const __m512i group = _mm512_loadu_si512(&rows[i]);
+    const __m512i bin = _mm512_mask_i32gather_epi32(one, 0xffff, group, bins, 1);
+    // The three bytes after each bin come too; the permute and the rotation ignore them.
+    const __m512i word_index =
+        _mm512_and_si512(_mm512_maskz_srli_epi32(0xffff, bin, 5), _mm512_set1_epi32(7));
+    const __m512i word = _mm512_maskz_permutexvar_epi32(0xffff, word_index, right_bins);
+    const __mmask16 right = _mm512_test_epi32_mask(_mm512_maskz_rorv_epi32(0xffff, word, bin), one);
+    _mm512_storeu_si512(&rows[sides.left], _mm512_maskz_compress_epi32(~right, group));
+    _mm512_storeu_si512(spare + sides.right, _mm512_maskz_compress_epi32(right, group));
+    const size_t count = std::popcount(right);
+    sides.right += count;
+    sides.left += 16 - count;
+  }
+  return sides;
+}
+#endif
+
+}  // namespace
+
+RowPartition::RowPartition(const BinnedColumns& columns, ThreadPool& pool)
+    : columns_(columns),
+      pool_(pool),
+      shards_(std::max(std::min(columns.rows() / kMinShardRows, pool.size()),
+                       ceil_div(columns.rows(), kMaxShardRows))),
+      rows_(columns.rows()),
+      spare_(columns.rows()) {}
+
+void RowPartition::reset(const Subset& sample, bool inside) {
+  stretches_.resize(shards_);
+  is_divided_.assign(1, false);
+  pool_.run(shards_, rows_.size() / 4, [&](size_t shard, size_t) {
+    Range& root = stretch(0, shard) = Range{0, rows_.size()}.part(shard, shards_);
+    const auto first = static_cast<Row>(root.begin), count = static_cast<Row>(root.size());
+    Row *rows = &rows_[first], *wanted = &spare_[first];
+    vectorized([=]() PYBOOST_INLINE {
+      for (size_t i = 0; i < count; ++i) rows[i] = first + static_cast<Row>(i);
+      if (sample.is_everything()) return;
+      for (size_t i = 0; i < count; ++i) wanted[i] = sample.contains(first + i) == inside;
+    });
+    if (sample.is_everything()) return;
+    size_t kept = 0;
+    for (Row i = 0; i < count; kept += wanted[i++]) rows[kept] = first + i;
+    root.end = root.begin + kept;
+  });
+}
+
+size_t RowPartition::size(size_t node) const {
+  size_t rows = 0;
+  for (size_t shard = 0; shard < shards_; ++shard) rows += stretch(node, shard).size();
+  return rows;
+}
+
+void RowPartition::make_room(size_t nodes) {
+  stretches_.resize(nodes * shards_);
+  is_divided_.resize(nodes);
+}
+
+void RowPartition::divide(size_t node, size_t shard, const Rule& rule) {
+  const Range whole = stretch(node, shard);
+  const std::span<Row> rows = rows_.span().subspan(whole.begin, whole.size());
+  Row* spare = spare_.data() + whole.begin;
+  const BinnedColumn& column = columns_[rule.feature];
+
+  Sides sides;
+#ifdef __x86_64__
+  if (!column.is_sparse && current_isa() == Isa::avx512) {
+    sides = divide_avx512(column.bins, rule, rows, spare);
+  }
+#endif
+  // Each row is written to both sides and one side advances: a branch could not be predicted.
+  size_t left = sides.left, right = sides.right;
+  for_each_side(column, rule, rows.subspan(left + right), [&](Row row, uint32_t goes_right) {
+    rows.data()[left] = spare[right] = row;
+    right += goes_right;
+    left += 1 - goes_right;
+  });
+  std::copy_n(spare, right, rows.data() + left);
+  stretch(rule.left, shard) = {whole.begin, whole.begin + left};
+  stretch(rule.left + 1, shard) = {whole.begin + left, whole.end};
+}
+
+void RowPartition::split(std::span<const uint32_t> nodes, std::span<const Rule> rules) {
+  make_room(rules.size());
+  size_t rows = 0;
+  for (const uint32_t node : nodes) {
+    rows += size(node);
+    is_divided_[node] = true;
+  }
+  pool_.run(shards_ * nodes.size(), rows, [&](size_t task, size_t) {
+    const uint32_t node = nodes[task % nodes.size()];
+    divide(node, task / nodes.size(), rules[node]);
+  });
+}
+
+void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row) {
+  for (std::vector<uint32_t> pending{0}; !pending.empty();) {
+    const uint32_t node = pending.back();
+    pending.pop_back();
+    const Rule& rule = rules[node];
+    const Range whole = stretch(node, shard);
+    const std::span<const Row> rows = rows_.span().subspan(whole.begin, whole.size());
+    if (rule.is_leaf()) {
+      for (const Row row : rows) leaf_of_row[row] = node;
+    } else if (!is_divided_[node] && rules[rule.left].is_leaf() && rules[rule.left + 1].is_leaf()) {
+      // The last step moves no rows.
+      for_each_side(columns_[rule.feature], rule, rows,
+                    [leaf_of_row, left = rule.left](Row row, uint32_t goes_right) {
+                      leaf_of_row[row] = left + goes_right;
+                    });
+    } else {
+      if (!is_divided_[node]) divide(node, shard, rule);
+      pending.insert(pending.end(), {rule.left, rule.left + 1});
+    }
+  }
+}
+
+void RowPartition::finish(std::span<const Rule> rules, std::span<uint32_t> leaf_of_row) {
+  make_room(rules.size());
+  pool_.run(shards_, 2 * rows_.size(),
+            [&](size_t shard, size_t) { finish_shard(shard, rules, leaf_of_row.data()); });
+}
+
+}  // namespace pyboost

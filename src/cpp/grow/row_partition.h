@@ -1,0 +1,77 @@
+// Which rows are at which node of the tree being grown.
+//
+// The rows are divided into shards, about one per thread. In each shard a node is one stretch of an
+// index array, with rows rising, and a split divides that stretch in place. Shards never trade
+// rows, so nothing is merged.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "data/binned_columns.h"
+#include "grow/sampling.h"
+
+namespace pyboost {
+
+// A node's test, on bins.
+struct Rule {
+  uint32_t feature = 0;
+  uint32_t left = 0;  // the left child, followed by the right; 0 in a leaf
+  std::array<uint32_t, 8> right_bins{};
+
+  bool is_leaf() const { return left == 0; }
+  void send_right(Range bins) {
+    for (size_t first = bins.begin / 32 * 32; first < bins.end; first += 32) {
+      const uint64_t below_end = (uint64_t{1} << std::min<size_t>(bins.end - first, 32)) - 1;
+      const size_t skipped = std::max(bins.begin, first) - first;
+      right_bins[first / 32] |= static_cast<uint32_t>(below_end >> skipped << skipped);
+    }
+  }
+  uint32_t goes_right(uint8_t bin) const { return right_bins[bin / 32] >> bin % 32 & 1; }
+};
+
+class RowPartition {
+ public:
+  RowPartition(const BinnedColumns& columns, ThreadPool& pool);
+
+  // Puts at the root the rows that are in `sample`, or with `inside` false, those that are not.
+  void reset(const Subset& sample = {}, bool inside = true);
+
+  // Moves the rows of `nodes` to their children.
+  void split(std::span<const uint32_t> nodes, std::span<const Rule> rules);
+
+  // Takes every row the rest of the way down, and records its leaf.
+  void finish(std::span<const Rule> rules, std::span<uint32_t> leaf_of_row);
+
+  size_t size(size_t node) const;
+
+  // Calls visit(rows) for the pieces of a node that lie at positions `part` among its rows.
+  template <class Visit>
+  void for_each_piece(size_t node, Range part, const Visit& visit) const {
+    size_t passed = 0;
+    for (size_t shard = 0; shard < shards_; ++shard) {
+      const Range rows = stretch(node, shard);
+      const size_t begin = std::max(part.begin, passed);
+      const size_t end = std::min(part.end, passed + rows.size());
+      if (begin < end) visit(rows_.span().subspan(rows.begin + begin - passed, end - begin));
+      passed += rows.size();
+    }
+  }
+
+ private:
+  Range& stretch(size_t node, size_t shard) { return stretches_[node * shards_ + shard]; }
+  Range stretch(size_t node, size_t shard) const { return stretches_[node * shards_ + shard]; }
+  void make_room(size_t nodes);
+  void divide(size_t node, size_t shard, const Rule& rule);
+  void finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row);
+
+  const BinnedColumns& columns_;
+  ThreadPool& pool_;
+  size_t shards_;
+  Buffer<Row> rows_, spare_;
+  std::vector<Range> stretches_;
+  std::vector<uint8_t> is_divided_;  // per node
+};
+
+}  // namespace pyboost

@@ -1,0 +1,45 @@
+// Which rows a round trains on, and which columns a tree or a node may split.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "runtime/random.h"
+
+namespace pyboost {
+
+// A subset whose members are the indices that draw no more than a limit.
+class Subset {
+ public:
+  Subset() = default;  // everything
+
+  // Each index is in with probability `share`.
+  static Subset by_chance(double share, Random random) {
+    return share < 1 ? Subset(random, static_cast<uint64_t>(std::ldexp(share, 64))) : Subset();
+  }
+
+  // Exactly `share` of `candidates`, rounded down but at least one.
+  static Subset by_count(std::span<const uint32_t> candidates, double share, Random random) {
+    if (share >= 1 || candidates.empty()) return {};
+    std::vector<uint64_t> draws;
+    for (const uint32_t candidate : candidates) draws.push_back(random.bits(candidate));
+    const double wanted = share * static_cast<double>(draws.size()) + 1e-9;
+    const auto last = draws.begin() + std::max<ptrdiff_t>(static_cast<ptrdiff_t>(wanted), 1) - 1;
+    std::ranges::nth_element(draws, last);
+    return {random, *last};
+  }
+
+  bool is_everything() const { return limit_ == UINT64_MAX; }
+  PYBOOST_INLINE bool contains(uint64_t index) const { return random_.bits(index) <= limit_; }
+
+ private:
+  Subset(Random random, uint64_t limit) : random_(random), limit_(limit) {}
+
+  Random random_{0};
+  uint64_t limit_ = UINT64_MAX;
+};
+
+}  // namespace pyboost

@@ -1,0 +1,74 @@
+// Finds a node's best split from its histogram.
+//
+// With a = HL + lambda and b = HR + lambda, the article's GL^2/a + GR^2/b equals
+//     (GL b - GR a)^2 / (a b (a + b))  +  (GL + GR)^2 / (a + b).
+// The second term is the same for every split of a node, so we rank by the first. It has no
+// cancellation, so floats are enough. Of splits that tie as floats, the first wins: the lowest
+// feature, missing values right before left, then the lowest threshold.
+#pragma once
+
+#include "data/feature_block.h"
+#include "grow/cell.h"
+#include "grow/settings.h"
+
+namespace pyboost {
+
+struct Split {
+  float merit = 0;  // comparable within one node only
+  int32_t feature = -1;
+  uint32_t last_left_bin = 0;
+  bool missing_left = false;
+  uint64_t right_levels = 0;
+  Sums left;
+
+  bool beats(const Split& other) const {
+    return merit > other.merit || (merit == other.merit && feature < other.feature);
+  }
+};
+
+// The settings that shape a split, in one tree's integer units.
+class Penalties {
+ public:
+  Penalties(const Settings& settings, Scale scale);
+
+  // The article's gain, before gamma is taken off. It is 0 if it may be only rounding.
+  double gain(Sums left, Sums right) const;
+
+  double lambda, alpha;
+  int64_t min_h;
+
+ private:
+  Scale scale_;
+};
+
+// G moved toward 0 by alpha, as the L1 penalty asks.
+template <class Real>
+PYBOOST_INLINE inline Real shrink(Real g, Real alpha) {
+  return g - std::min(std::max(g, -alpha), alpha);
+}
+
+template <class Width>
+class SplitScan {
+ public:
+  using Cell = typename Width::Cell;
+  using Real = typename Width::Real;
+
+  SplitScan(const Penalties& penalties, Sums total);
+
+  // Each takes one feature's running totals, and replaces `best` if it finds a better split.
+  void scan_numbers(uint32_t feature, const Cell* running, size_t bins, Split& best) const;
+  void scan_levels(uint32_t feature, const Cell* running, size_t levels, Split& best) const;
+
+ private:
+  // The first bin after which a cut has more merit than `record`, which is raised to it; or -1.
+  int best_cut(const Cell* running, size_t cuts, Sums also_left, float& record) const;
+  template <bool HasAlpha>
+  int32_t rate_cuts(const Cell* running, size_t cuts, Sums also_left, int32_t* merits) const;
+
+  const Penalties& penalties_;
+  Sums total_;
+  // g and h are rescaled so that a + b = 1 and no merit overflows a float.
+  Real per_g_, per_h_, lambda_, alpha_, shrunk_total_;
+};
+
+}  // namespace pyboost

@@ -1,0 +1,63 @@
+// Grows the shape of one tree from the current gradients. The booster gives it its values.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "grow/frontier.h"
+#include "grow/histogram_cache.h"
+#include "grow/node_search.h"
+#include "model/tree.h"
+
+namespace pyboost {
+
+// A tree, and the same tests on bins.
+struct GrownTree {
+  Tree tree;
+  std::vector<Rule> rules;
+};
+
+class TreeGrower {
+ public:
+  TreeGrower(const Settings& settings, std::span<const Feature> features,
+             std::span<const Cuts> cuts, const BinnedColumns& columns, const Quantizer& gradients,
+             ThreadPool& pool);
+
+  // Grows on the rows in `sample`, and records the leaf of every row.
+  GrownTree grow(const Subset& sample, size_t output, Random random,
+                 std::span<uint32_t> leaf_of_row);
+
+ private:
+  struct Leaf : SearchNode {
+    size_t depth = 0;
+    double gain = 0;
+  };
+
+  // What lives as long as one tree.
+  struct Growth {
+    Penalties penalties;
+    Random random;
+    Frontier frontier;
+    std::vector<uint32_t> columns = {};  // those that the tree may split on
+    std::deque<Leaf> nodes = {};         // jobs point into it as it grows
+    GrownTree result = {};
+  };
+
+  Leaf& add_leaf(Growth& growth, Sums total, size_t depth) const;
+  void record_split(Growth& growth, const Leaf& parent) const;
+  void split(Growth& growth, std::span<const uint32_t> batch);
+  void search(Growth& growth, std::span<const SearchJob> jobs);
+
+  const Settings& settings_;
+  std::span<const Feature> features_;
+  std::span<const Cuts> cuts_;
+  const Quantizer& gradients_;
+  std::vector<uint32_t> usable_columns_;
+  std::vector<FeatureBlock> blocks_;
+  RowPartition partition_;
+  NodeSearch search_;
+  HistogramCache cache_;
+};
+
+}  // namespace pyboost

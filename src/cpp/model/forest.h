@@ -1,0 +1,27 @@
+// The one model type: every trainer produces a Forest, and everything else reads one.
+// A row's score for an output is its start value plus what that output's trees add, in order.
+#pragma once
+
+#include <vector>
+
+#include "data/feature.h"
+#include "model/tree.h"
+
+namespace pyboost {
+
+struct Forest {
+  size_t width = 0;  // columns of the input table
+  std::vector<Feature> features;
+  std::vector<double> start;  // one per output
+  std::vector<Tree> trees;
+
+  size_t outputs() const { return start.size(); }
+
+  // Throws unless the forest is safe to score. For forests that come from outside a trainer.
+  void check() const;
+
+  // The summed gain of the splits on each input column.
+  std::vector<double> gain_by_column() const;
+};
+
+}  // namespace pyboost

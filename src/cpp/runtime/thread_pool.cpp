@@ -1,0 +1,119 @@
+#include "runtime/thread_pool.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace pyboost {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// Stages follow each other within microseconds, far sooner than a sleeping thread wakes. Yielding
+// between looks gives the core away when another process wants it.
+template <class Condition>
+bool spin_until(const Condition& done) {
+  const auto deadline = Clock::now() + 300us;
+  do {
+    for (int look = 0; look < 2000; ++look) {
+      if (done()) return true;
+    }
+    std::this_thread::yield();
+  } while (Clock::now() < deadline);
+  return false;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(size_t threads, std::function<void()> poll)
+    : cursors_(std::max<size_t>(threads, 1)), poll_(std::move(poll)) {}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  announce();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::checkpoint() {
+  if (failed_) throw std::runtime_error("cancelled");
+  if (std::this_thread::get_id() != caller_) return;
+  unpolled_work_ = 0;
+  if (!poll_ || Clock::now() - polled_ < 100ms) return;
+  poll_();
+  polled_ = Clock::now();
+}
+
+void ThreadPool::share(size_t count, const SharedTask& task) {
+  while (threads_.size() + 1 < std::min(size(), count)) {
+    threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
+  }
+  const size_t workers = threads_.size() + 1;
+  for (size_t worker = 0; worker < workers; ++worker) {
+    const Range stretch = Range{0, count}.part(worker, workers);
+    cursors_[worker].next.store(stretch.begin, std::memory_order_relaxed);
+    cursors_[worker].end = stretch.end;
+  }
+  task_ = &task;
+  announce();
+  drain(0);
+
+  task_ = nullptr;
+  while (!spin_until([&] { return working_ == 0; })) {
+    std::this_thread::sleep_for(50us);
+    try {
+      checkpoint();
+    } catch (...) {
+      record_failure();
+    }
+  }
+  if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::announce() {
+  ++announcements_;
+  if (sleeping_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  wake_.notify_all();
+}
+
+void ThreadPool::serve(size_t worker) {
+  for (size_t seen = 0;;) {
+    const auto news = [&] { return announcements_ != seen; };
+    if (!spin_until(news)) {
+      std::unique_lock lock(mutex_);
+      ++sleeping_;
+      wake_.wait(lock, news);
+      --sleeping_;
+    }
+    seen = announcements_;
+    if (stopping_) return;
+    // Counted in before looking at the task, so that the caller cannot end the job under us.
+    ++working_;
+    drain(worker);
+    --working_;
+  }
+}
+
+void ThreadPool::drain(size_t worker) {
+  const SharedTask* task = task_;
+  if (!task) return;
+  try {
+    for (size_t offset = 0; offset < size(); ++offset) {
+      Cursor& cursor = cursors_[(worker + offset) % size()];
+      while (cursor.next < cursor.end) {
+        const size_t index = cursor.next++;
+        if (index >= cursor.end) break;
+        checkpoint();
+        (*task)(index, worker);
+      }
+    }
+  } catch (...) {
+    record_failure();
+  }
+}
+
+void ThreadPool::record_failure() {
+  if (!failed_.exchange(true)) failure_ = std::current_exception();
+}
+
+}  // namespace pyboost

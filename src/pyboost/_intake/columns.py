@@ -1,0 +1,189 @@
+"""The two forms of a column, whatever library it came from: numbers, and coded values."""
+
+import datetime as dt
+import numbers
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Dates, times and durations become microseconds, which doubles hold exactly until the year 2255.
+Kind: TypeAlias = Literal["numbers", "dates", "durations", "times", "text", "objects"]
+
+_MICROSECOND = dt.timedelta(microseconds=1)
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_KINDS: list[tuple[tuple[type, ...], Kind]] = [
+    ((str, bytes), "text"),
+    ((dt.date, np.datetime64), "dates"),
+    ((dt.timedelta, np.timedelta64), "durations"),  # before numbers: NumPy calls it an integer
+    ((dt.time,), "times"),
+    ((numbers.Real, Decimal, np.bool_), "numbers"),
+]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Values in a dtype that the core reads. NaN is missing."""
+
+    values: NDArray[Any]
+    kind: Kind = "numbers"
+
+    def to_numbers(self) -> NDArray[Any]:
+        return self.values
+
+    def to_coded(self) -> "Coded":
+        levels, codes = np.unique(self.values, return_inverse=True)
+        return Coded(codes, levels.tolist())
+
+    def is_all_missing(self) -> bool:
+        return bool(np.isnan(self.values).all())
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row i holds `values[codes[i]]`, or is missing if its code is -1."""
+
+    codes: NDArray[Any]
+    values: list[Any]
+    is_categorical: bool = False  # whether its dtype says so
+
+    @cached_property
+    def _types(self) -> set[type]:
+        return set(map(type, self.values))
+
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        """The kinds of its values, missing ones aside."""
+        if self._types == {str}:
+            return {"text"}
+        return {kind_of(t) for t in {type(v) for v in self.values if not _is_missing(v)}}
+
+    @property
+    def kind(self) -> Kind:
+        return next(iter(self.kinds)) if len(self.kinds) == 1 else "objects"
+
+    @cached_property
+    def levels(self) -> list[Hashable]:
+        """Its values, in a form that is equal whatever the dtype. None is missing."""
+        return self.values if self._types <= {str, int} else list(map(_level, self.values))
+
+    def to_numbers(self) -> NDArray[np.float64]:
+        return np.array([*self.levels, None], dtype=np.float64)[self.codes]
+
+    def to_coded(self) -> "Coded":
+        return self
+
+    def is_all_missing(self) -> bool:
+        return not self.kinds
+
+    def counts(self) -> NDArray[np.intp]:
+        """The rows with each value, and last, the rows coded as missing."""
+        shifted = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
+        return np.roll(shifted, -1)
+
+    def select(self, rows: NDArray[np.intp] | None = None) -> "Coded":
+        """These rows, with only the values that they use."""
+        codes = self.codes if rows is None else self.codes[rows]
+        used = np.flatnonzero(Coded(codes, self.values).counts()[:-1])
+        if len(used) == len(self.values):
+            return self if rows is None else Coded(codes, self.values, self.is_categorical)
+        renumbered = np.full(len(self.values) + 1, -1)
+        renumbered[used] = np.arange(len(used))
+        return Coded(renumbered[codes], [self.values[i] for i in used], self.is_categorical)
+
+
+Column: TypeAlias = Numbers | Coded
+
+
+def kind_of(value_type: type) -> Kind:
+    return next((kind for types, kind in _KINDS if issubclass(value_type, types)), "objects")
+
+
+def _is_missing(value: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA answers the question with itself.
+    differs = value != value
+    return value is None or (differs is value and not isinstance(value, np.bool_ | bool)) or differs
+
+
+def _level(value: Any) -> Hashable:
+    if _is_missing(value):
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(_microseconds(np.array([value]))[0])
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value)
+    if isinstance(value, dt.date) and not isinstance(value, dt.datetime):
+        value = dt.datetime.combine(value, dt.time())
+    if isinstance(value, dt.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
+    if isinstance(value, dt.timedelta):
+        return value // _MICROSECOND + getattr(value, "nanoseconds", 0) % 1000 / 1000
+    level: Hashable = value
+    return level
+
+
+def _microseconds(times: NDArray[Any]) -> NDArray[np.float64]:
+    if np.datetime_data(times.dtype)[0] in ("Y", "M"):
+        times = times.astype(f"{times.dtype.kind}8[D]")
+    unit, multiple = np.datetime_data(times.dtype)
+    ticks = times.astype(np.int64)
+    tick, microsecond = np.timedelta64(multiple, unit), np.timedelta64(1, "us")
+    if tick >= microsecond:
+        result = ticks * float(tick / microsecond)
+    else:
+        whole, rest = np.divmod(ticks, microsecond // tick)
+        result = whole + rest / (microsecond // tick)
+    return np.where(np.isnat(times), np.nan, result)
+
+
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """A real-valued array in a dtype that the core reads: itself, for all the usual ones."""
+    dtype = array.dtype
+    if dtype.kind == "b":
+        return array.view(np.uint8)
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return array.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+
+
+def code_objects(values: Iterable[Any], subject: str) -> Coded:
+    codes: dict[Hashable, int] = {}
+    try:
+        coded = [codes.setdefault(value, len(codes)) for value in values]
+    except TypeError as error:
+        raise unsupported(subject, str(error)) from None
+    return Coded(np.array(coded, dtype=np.intp), list(codes))
+
+
+def unsupported(subject: str, found: str) -> TypeError:
+    return TypeError(
+        f"{subject} cannot be used ({found}): each value in the argument must be a string, "
+        "a number, a boolean, a date, a time or a duration"
+    )
+
+
+def read_array(array: NDArray[Any], subject: str) -> Column:
+    """Read a one-dimensional array. `subject` names it in messages."""
+    if isinstance(array, np.ma.MaskedArray):
+        column, masked = read_array(array.data, subject), np.ma.getmaskarray(array)
+        if isinstance(column, Coded):
+            return Coded(np.where(masked, -1, column.codes), column.values).select()
+        return Numbers(np.where(masked, np.nan, column.values), column.kind)
+    kind = array.dtype.kind
+    if kind in "biuf":
+        return Numbers(readable(array))
+    if kind in "Mm":
+        return Numbers(_microseconds(array), "dates" if kind == "M" else "durations")
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, in {subject}")
+    return code_objects(array.tolist(), subject)

@@ -1,0 +1,178 @@
+"""What a model remembers of its training table, and how later tables are matched to it."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from itertools import repeat
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyboost import _core
+from pyboost._intake.columns import Coded, Column, Kind, kind_of, readable
+from pyboost._intake.number_text import refuse_numbers_as_text
+from pyboost._intake.table import Names, RawTable, describe_column, read_table
+
+UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A categorical column's levels, each with its code. Missing is a level too, as None."""
+
+    codes: dict[Hashable, int]
+    has_text: bool
+    has_other: bool
+
+    @classmethod
+    def of(cls, column: Coded) -> "Levels":
+        levels = list(dict.fromkeys(column.levels + [None] * bool(column.codes.min() < 0)))
+        if len(levels) <= _core.MAX_SUBSET_LEVELS:
+            levels.sort(key=_order)  # codes break ties between splits, so dtype must not set them
+        codes = dict(zip(levels, range(len(levels)), strict=True))
+        return cls(codes, "text" in column.kinds, bool(column.kinds - {"text"}))
+
+    def encode(self, column: Coded) -> NDArray[np.int32]:
+        codes = map(self.codes.get, [*column.levels, None], repeat(UNSEEN))
+        return np.fromiter(codes, np.int32, len(column.levels) + 1)[column.codes]
+
+    def refuse_other_kind(self, column: Coded, subject: str) -> None:
+        """The text '3' and the number 3 are different levels, and a mix-up must not pass unseen."""
+        if self.has_text == self.has_other:
+            return
+        for kind in column.kinds:
+            if (kind == "text") != self.has_text:
+                expected = "text" if self.has_text else "categories that were not text"
+                raise _changed(subject, expected, column, kind)
+
+
+def _order(level: Any) -> tuple[int, float, str]:
+    if isinstance(level, int | float):
+        return (0, level, "")
+    return (1, 0, level) if isinstance(level, str) else (2 + (level is None), 0, repr(level))
+
+
+def _changed(subject: str, expected: str, column: Column, kind: Kind) -> ValueError:
+    if isinstance(column, Coded):
+        pairs = zip(column.values, column.levels, strict=True)
+        found = [v for v, level in pairs if level is not None and kind_of(type(v)) == kind]
+        # The value that kept a loader from parsing the column is the one to show.
+        sample = min(found, key=lambda v: str(v).lstrip("-").replace(".", "", 1).isdigit())
+    else:
+        sample = column.values[~np.isnan(column.values)][0].item()
+    example = f", such as {sample!r}" if isinstance(column, Coded) or kind == "numbers" else ""
+    return ValueError(f"{subject} held {expected} at fit, but now holds {kind}{example}")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns are plain numbers unless listed in `kinds` or `levels`."""
+
+    width: int
+    names: Names | None
+    kinds: dict[int, Kind]
+    levels: dict[int, Levels]
+
+    @classmethod
+    def of(
+        cls, table: RawTable, categorical: Any = None, rows: NDArray[np.intp] | None = None
+    ) -> "Schema":
+        """The schema of the table's `rows`; levels that only other rows have stay unknown."""
+        marked = _marked_columns(categorical, table)
+        kinds, levels = {}, {}
+        for index in sorted(marked | table.columns.keys()):
+            column = table.column(index)
+            is_marked = index in marked or (isinstance(column, Coded) and column.is_categorical)
+            if is_marked or column.kind in ("text", "objects"):
+                coded = column.to_coded().select(rows)
+                if not is_marked:
+                    refuse_numbers_as_text(coded, describe_column(table.names, index))
+                levels[index] = Levels.of(coded)
+            elif column.kind != "numbers":
+                kinds[index] = column.kind
+        return cls(table.width, table.names, kinds, levels)
+
+    def level_counts(self) -> NDArray[np.uint32]:
+        counts = np.zeros(self.width, dtype=np.uint32)
+        for index, levels in self.levels.items():
+            counts[index] = len(levels.codes)
+        return counts
+
+    def read(self, X: Any, model: str, subject: str = "X") -> RawTable:
+        """Read a table that comes after the training one, and check it against that."""
+        table = read_table(X, self.names, subject)
+        if table.width != self.width:
+            raise ValueError(
+                f"{subject} has {table.width} features, but {model} is expecting {self.width} "
+                "features as input."
+            )
+        for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
+            column, name = table.column(index), describe_column(self.names, index)
+            if index in self.levels:
+                table.columns[index] = coded = column.to_coded()
+                self.levels[index].refuse_other_kind(coded, name)
+            elif column.kind != (kind := self.kinds.get(index, "numbers")):
+                found = column.kinds if isinstance(column, Coded) else {column.kind}
+                if not column.is_all_missing():
+                    raise _changed(name, kind, column, max(found - {kind}))
+        return table
+
+    def encode(self, table: RawTable) -> _core.Table:
+        """The core's view of the training table, or of one from `read`."""
+        columns: dict[int, NDArray[Any]] = {}
+        for index in table.columns.keys() | self.levels.keys():
+            column = table.column(index)
+            if index in self.levels:
+                columns[index] = self.levels[index].encode(column.to_coded())
+            else:
+                columns[index] = column.to_numbers()
+        csr = table.csr
+        parts = None if csr is None else (csr.indptr, csr.indices, readable(csr.data))
+        return _core.Table(table.rows, table.width, matrix=table.matrix, csr=parts, columns=columns)
+
+
+def _marked_columns(categorical: Any, table: RawTable) -> set[int]:
+    """The columns that `categorical_features` marks, by name, position or mask."""
+    if categorical is None:
+        return set()
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        raise TypeError(
+            "categorical_features must be a list of column names or positions, or a boolean mask, "
+            f"not {categorical!r}"
+        )
+    entries = list(categorical)
+    if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != table.width:
+            raise ValueError(
+                f"categorical_features is a mask of {len(entries)}, but X has {table.width} columns"
+            )
+        return set(np.flatnonzero(entries).tolist())
+    positions = {name: index for index, name in enumerate(table.names or ())}
+    marked = set()
+    for entry in entries:
+        if isinstance(entry, Hashable) and entry in positions:
+            marked.add(positions[entry])
+        elif isinstance(entry, Integral) and 0 <= int(entry) < table.width:
+            marked.add(int(entry))
+        else:
+            raise ValueError(f"categorical_features lists {entry!r}, which is not a column of X")
+    return marked
+
+
+def require_finite_numbers(table: RawTable, schema: Schema, model: str) -> None:
+    """For the article models, which have no rule for anything else."""
+    advice = "BoostRegressor and BoostClassifier take it as it is."
+    if table.csr is not None:
+        raise TypeError(f"X is sparse, but {model} needs dense data. {advice}")
+    for index in schema.levels:
+        name = describe_column(schema.names, index)
+        raise TypeError(f"{name} holds text or categories, but {model} needs numbers. {advice}")
+    if table.matrix is not None and np.isfinite(table.matrix).all():
+        return
+    for index in range(table.width):
+        values = table.column(index).to_numbers()
+        if not np.isfinite(values).all():
+            found = "NaN (a missing value)" if np.isnan(values).any() else "infinity"
+            name = describe_column(schema.names, index)
+            raise ValueError(f"{name} contains {found}, which {model} does not accept. {advice}")

@@ -1,0 +1,77 @@
+"""Reads one column of a pandas, polars or Arrow frame."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from pyboost._intake.columns import (
+    Coded,
+    Column,
+    Numbers,
+    code_objects,
+    read_array,
+    unsupported,
+)
+
+_EXACT_IN_A_DOUBLE = 2**53
+
+
+def read_series(series: nw.Series[Any], subject: str) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise unsupported(subject, f"its type is {dtype}")
+    if dtype in (nw.Categorical, nw.Enum):
+        coded = _factorize(series, subject)
+        return Coded(coded.codes, coded.values, is_categorical=True).select()
+    if dtype == nw.Datetime and getattr(dtype, "time_zone", None):
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Datetime, nw.Duration):
+        return read_array(series.to_numpy(), subject)
+    if dtype == nw.Date and not series.implementation.is_pandas_like():
+        return read_array(series.to_numpy(), subject)
+    if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
+        return _read_numbers(series, subject)
+    # Decimals and times come this way too: a library's cast of them can round differently.
+    return _factorize(series, subject)
+
+
+def _read_numbers(series: nw.Series[Any], subject: str) -> Column:
+    has_nulls = not series.dtype.is_float() and series.null_count() > 0
+    column = read_array(
+        (
+            series.cast(nw.Float64) if series.dtype == nw.Boolean and has_nulls else series
+        ).to_numpy(),
+        subject,
+    )
+    if (
+        has_nulls
+        and isinstance(column, Numbers)
+        and (np.abs(column.values) >= _EXACT_IN_A_DOUBLE).any()
+    ):
+        return _factorize(series, subject)  # large identifiers must not merge
+    return column
+
+
+def _factorize(series: nw.Series[Any], subject: str) -> Coded:
+    """Codes by each library's own hash table, which is several times as fast as a generic route."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        try:
+            codes, values = native.factorize()
+        except TypeError as error:
+            raise unsupported(subject, str(error)) from None
+        if values.dtype.kind == "c":
+            return read_array(np.asarray(values), subject).to_coded()
+        return Coded(codes, values.tolist())
+    if series.implementation.is_pyarrow() and series.dtype in (nw.String, nw.Categorical):
+        encoded = native.dictionary_encode().combine_chunks()
+        codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+        return Coded(codes, encoded.dictionary.to_pylist())
+    if series.implementation.is_polars() and series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        polars = nw.get_native_namespace(series)
+        text = native.cast(polars.String)
+        values = text.unique(maintain_order=True).drop_nulls()
+        codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+        return Coded(codes.to_numpy(), values.to_list())
+    return code_objects(series.to_list(), subject)

@@ -1,0 +1,187 @@
+"""Reads a table from whatever holds it. Numeric arrays and sparse matrices are only viewed."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pyboost._intake.columns import Column, Numbers, read_array, readable
+from pyboost._intake.series import read_series
+
+Names = Sequence[Hashable]
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A column is in `columns` if it is there, and otherwise in `matrix` or `csr`."""
+
+    rows: int
+    width: int
+    names: Names | None = None
+    columns: dict[int, Column] = field(default_factory=dict)
+    matrix: NDArray[Any] | None = None
+    csr: Any = None
+
+    def column(self, index: int) -> Column:
+        if index in self.columns:
+            return self.columns[index]
+        if self.matrix is not None:
+            return Numbers(self.matrix[:, index])
+        return Numbers(readable(self.csr[:, [index]].toarray().ravel()))
+
+
+def describe_column(names: Names | None, index: int) -> str:
+    return f"column {index if names is None else names[index]!r}"
+
+
+def read_table(X: Any, wanted: Names | None = None, subject: str = "X") -> RawTable:
+    """Read `X`. If it has column names, read just the `wanted` ones, in that order."""
+    if isinstance(X, np.ndarray):
+        table = _read_records(X, wanted, subject) if X.dtype.names else _read_array(X, subject)
+    elif sparse.issparse(X):
+        _require_two_dimensions(X.shape, subject)
+        table = RawTable(*X.shape, csr=_canonical_csr(X, subject))
+    elif (frame := _as_frame(X, wanted, subject)) is not None:
+        table = _read_frame(frame, wanted, subject)
+    else:
+        table = _read_array(as_array(X, subject), subject)
+    if table.rows == 0 or table.width == 0:
+        raise ValueError(
+            f"{subject} is empty: it has 0 {'feature' if table.rows else 'sample'}(s) "
+            f"(shape={(table.rows, table.width)}) while a minimum of 1 is required."
+        )
+    return table
+
+
+def as_array(values: Any, subject: str) -> NDArray[Any]:
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise ValueError(f"{subject} has rows of different lengths") from error
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)  # one string would turn every number into text
+    return array
+
+
+def _require_two_dimensions(shape: tuple[int, ...], subject: str) -> None:
+    if len(shape) != 2 and shape != (0,):
+        raise ValueError(
+            f"{subject} must have rows and columns, but its shape is {shape}. Reshape your data "
+            "with reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+
+
+def _read_array(array: NDArray[Any], subject: str) -> RawTable:
+    if array.ndim == 0:
+        raise TypeError(
+            f"{subject} must be an array, a list of rows, a data frame or a sparse matrix, "
+            f"not {type(array.item()).__name__}"
+        )
+    _require_two_dimensions(array.shape, subject)
+    if array.ndim == 1:
+        return RawTable(0, 0)
+    rows, width = array.shape
+    if not np.ma.is_masked(array):
+        array = np.asarray(array)
+        if array.dtype.kind in "biuf":
+            return RawTable(rows, width, matrix=readable(array))
+    columns = {i: read_array(array[:, i], describe_column(None, i)) for i in range(width)}
+    return RawTable(rows, width, columns=columns)
+
+
+def _read_records(array: NDArray[Any], wanted: Names | None, subject: str) -> RawTable:
+    names = _choose_names(array.dtype.names or (), wanted, subject)
+    fields = [array[str(name)] for name in names]
+    if any(values.ndim != 1 for values in fields):
+        raise ValueError(f"{subject} must hold one value per row in each field")
+    columns = {i: read_array(values, describe_column(names, i)) for i, values in enumerate(fields)}
+    return RawTable(len(array), len(names), names, columns)
+
+
+def _canonical_csr(matrix: Any, subject: str) -> Any:
+    """The matrix as CSR with each entry once. The caller's own object is never changed."""
+    if matrix.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, in {subject}")
+    try:
+        # SciPy's conversions trust the indices, so they are checked first, on a new object.
+        if matrix.format in ("csr", "csc", "bsr"):
+            matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+            matrix.check_format(full_check=True)
+        elif matrix.format == "coo":
+            matrix = type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)
+    except ValueError as error:
+        raise ValueError(f"{subject} is a malformed sparse matrix: {error}") from None
+    csr = matrix.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    return csr
+
+
+def _choose_names(present: Names, wanted: Names | None, subject: str) -> Names:
+    counts = Counter(present)
+    names = list(present if wanted is None else wanted)
+    if absent := [name for name in names if name not in counts]:
+        raise ValueError(f"{subject} lacks columns that the model was fitted with: {_list(absent)}")
+    if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+        raise ValueError(f"{subject} has more than one column named {_list(repeated)}")
+    return names
+
+
+def _list(names: Names) -> str:
+    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10} more" if names[10:] else "")
+
+
+def _as_frame(X: Any, wanted: Names | None, subject: str) -> nw.DataFrame[Any] | None:
+    if isinstance(X, list | tuple | Mapping):
+        return None
+    if hasattr(X, "__arrow_c_stream__") and type(X).__name__ == "RecordBatch":
+        return nw.from_arrow(X, backend="pyarrow")
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        present = list(getattr(X, "column_names", None) or X.columns)
+        names = _choose_names(present, wanted, subject)  # repeats among unused columns are harmless
+        frame = nw.from_native(X.select(names) if hasattr(X, "column_names") else X[names])
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{subject} is a lazy frame: collect it first")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _read_frame(frame: nw.DataFrame[Any], wanted: Names | None, subject: str) -> RawTable:
+    names = _choose_names(frame.columns, wanted, subject)
+    columns: dict[int, Column] = {}
+    stored = {}
+    for index, name in enumerate(names):
+        label = describe_column(names, index)
+        if not frame.implementation.is_pandas():
+            columns[index] = read_series(frame.get_column(str(name)), label)
+            continue
+        series = frame.to_native()[name]
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+            columns[index] = read_array(series.to_numpy(), label)
+        elif not hasattr(series.dtype, "fill_value"):
+            columns[index] = read_series(nw.from_native(series, series_only=True), label)
+        elif series.dtype.subtype.kind in "biuf" and _is_zero(series.dtype.fill_value):
+            stored[index] = series.array
+        else:
+            columns[index] = read_array(series.to_numpy(), label)
+    csr = _join_sparse(stored, len(frame), len(names)) if stored else None
+    return RawTable(len(frame), len(names), names, columns, csr=csr)
+
+
+def _is_zero(value: object) -> bool:
+    return isinstance(value, int | float | np.generic) and bool(value == 0)
+
+
+def _join_sparse(arrays: dict[int, Any], rows: int, width: int) -> Any:
+    """One matrix from pandas' sparse columns, each at its place in the frame."""
+    values = np.concatenate([array.sp_values for array in arrays.values()])
+    row = np.concatenate([array.sp_index.indices for array in arrays.values()])
+    column = np.repeat(list(arrays), [array.npoints for array in arrays.values()])
+    return sparse.csr_array((values, (row, column)), shape=(rows, width))

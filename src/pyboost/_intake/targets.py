@@ -1,0 +1,129 @@
+"""Reads targets, class labels and weights."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from pyboost._intake.columns import Coded, Column, read_array
+from pyboost._intake.series import read_series
+from pyboost._intake.table import as_array
+
+Floats = NDArray[np.float64]
+
+_LIMIT = 1e100  # squares of sums of such values still fit a double
+_MAX_FRACTIONAL_CLASSES = 20
+
+
+def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray[Any]:
+    if values is None:
+        raise ValueError(f"fit requires {subject} to be passed, but the target {subject} is None")
+    if sparse.issparse(values):
+        raise TypeError(f"{subject} must be dense, not a sparse matrix")
+    vector = values
+    if not isinstance(values, np.ndarray):
+        vector = nw.from_native(values, allow_series=True, pass_through=True)
+        if not isinstance(vector, nw.Series):
+            vector = as_array(values, subject)
+    if len(vector.shape) == 2 and vector.shape[1] == 1:
+        message = f"A column-vector {subject} was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        vector = np.ravel(vector)
+    if len(vector.shape) != 1:
+        raise ValueError(f"{subject} must have one value per row, but its shape is {vector.shape}")
+    if len(vector) != rows:
+        raise ValueError(f"X has {rows} rows, but {subject} has {len(vector)}: the lengths differ")
+    result: nw.Series[Any] | NDArray[Any] = vector
+    return result
+
+
+def _as_column(vector: nw.Series[Any] | NDArray[Any], subject: str) -> Column:
+    if isinstance(vector, np.ndarray):
+        return read_array(vector, subject)
+    return read_series(vector, subject)
+
+
+def _refuse_rows(is_bad: NDArray[np.bool_], subject: str, found: str) -> None:
+    if is_bad.any():
+        raise ValueError(f"{subject} contains {found}, first at position {is_bad.argmax()}")
+
+
+def read_numbers(values: Any, rows: int, subject: str) -> Floats:
+    column = _as_column(_as_vector(values, rows, subject), subject)
+    if column.kind != "numbers" and not column.is_all_missing():
+        levels = column.to_coded().levels
+        texts = [level for level in levels if isinstance(level, str)]
+        found = f"text, such as {texts[0]!r}" if texts else column.kind
+        raise ValueError(f"{subject} must hold numbers, but it holds {found}")
+    numbers = np.ascontiguousarray(column.to_numbers(), dtype=np.float64)
+    if not -_LIMIT <= numbers.min() <= numbers.max() <= _LIMIT:
+        _refuse_rows(np.isnan(numbers), subject, "NaN (a missing value)")
+        _refuse_rows(np.isinf(numbers), subject, "infinity")
+        _refuse_rows(np.abs(numbers) > _LIMIT, subject, f"a value beyond the limit of {_LIMIT}")
+    return numbers
+
+
+def read_weights(values: Any, rows: int, subject: str) -> Floats | None:
+    if values is None:
+        return None
+    weights = read_numbers(np.full(rows, values) if np.isscalar(values) else values, rows, subject)
+    _refuse_rows(weights < 0, subject, "a negative weight")
+    return weights
+
+
+def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted distinct labels, in the caller's own type, and each row's index among them."""
+    vector = _as_vector(values, rows, subject)
+    column = _as_column(vector, subject)
+    if column.kind not in ("numbers", "text") and not column.is_all_missing():
+        raise ValueError(
+            f"Unknown label type: the labels in {subject} must be all strings or all numbers"
+        )
+    if isinstance(column, Coded):
+        is_missing = np.array([level is None for level in [*column.levels, None]])
+        _refuse_rows(is_missing[column.codes], subject, "NaN (a missing label)")
+        dtype = None if column.kind == "numbers" else getattr(vector, "dtype", None)
+        if column.kind == "text" and getattr(dtype, "kind", "O") not in "US":
+            dtype = object
+        classes, order = np.unique(np.array(column.values, dtype=dtype), return_inverse=True)
+        return classes, order[column.codes]
+
+    labels = np.asarray(vector if isinstance(vector, np.ndarray) else vector.to_numpy())
+    if column.values.dtype.kind == "f":
+        _refuse_rows(np.isnan(column.values), subject, "NaN (a missing label)")
+        _refuse_rows(np.isinf(column.values), subject, "infinity")
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def refuse_continuous(classes: NDArray[Any], rows: int) -> None:
+    """Fractions can be labels, such as half-star ratings, but only a few that recur."""
+    is_fractional = classes.dtype.kind == "f" and (classes != np.floor(classes)).any()
+    if is_fractional and len(classes) > max(2, min(_MAX_FRACTIONAL_CLASSES, rows // 2)):
+        raise ValueError(
+            f"Unknown label type: y looks continuous, with {len(classes)} distinct values. "
+            "Use a regressor, or pass the labels as strings."
+        )
+
+
+def class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+    """Each class's weight, given the total weight of its rows."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        share = totals.sum() / max(np.count_nonzero(totals), 1)
+        return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    labels = classes.tolist()
+    # A fold may lack a class, so spare keys are a mistake only while some class has no weight.
+    unknown = [key for key in class_weight if key not in labels]
+    if unknown and not all(label in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown[0]!r}, which is not a label in y")
+    factors = [class_weight.get(label, 1) for label in labels]
+    weights = read_weights(factors, len(factors), "class_weight")
+    assert weights is not None
+    return weights
