@@ -15,6 +15,14 @@ from pyboost._intake.targets import Floats
 from pyboost.tree import Trees
 
 
+def _stages(forest: _core.Forest, table: _core.Table, threads: int) -> Iterator[Floats]:
+    scores = forest.start_scores(table)
+    outputs = scores.shape[1]
+    for first in range(0, forest.tree_count, outputs):
+        scores = forest.advance(table, scores, first, first + outputs, threads)
+        yield scores.copy()  # the caller may write to it
+
+
 class ForestModel(BaseEstimator):
     n_jobs: int | None
 
@@ -23,8 +31,8 @@ class ForestModel(BaseEstimator):
         attributes |= {"_forest": forest, "_schema": schema, "n_features_in_": schema.width}
         if schema.names is not None and all(isinstance(name, str) for name in schema.names):
             attributes["feature_names_in_"] = np.array(schema.names, dtype=object)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(attributes)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(attributes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_forest" in vars(self)
@@ -48,12 +56,7 @@ class ForestModel(BaseEstimator):
         return forest.predict(table, threads)
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
-        forest, table, threads = self._prepare(X)
-        scores = forest.start_scores(table)
-        outputs = scores.shape[1]
-        for first in range(0, forest.tree_count, outputs):
-            scores = forest.advance(table, scores, first, first + outputs, threads)
-            yield scores.copy()  # the caller may write to it
+        return _stages(*self._prepare(X))
 
     def _answers(self, scores: Floats) -> NDArray[Any]:
         return scores[:, 0]
@@ -95,7 +98,9 @@ class Classifier(ClassifierMixin, ForestModel):
         return indices
 
     def _answers(self, scores: Floats) -> NDArray[Any]:
-        return self.classes_.take(self._class_indices(scores), mode="clip")  # there may be only one
+        # Clipped, because there may be only one class.
+        labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
+        return labels
 
 
 class ProbabilisticClassifier(Classifier):

@@ -33,7 +33,7 @@ def limit(name: str, value: Any) -> int:
 
 def amount(name: str, value: Any, *, positive: bool = False, high: float = _MAX_AMOUNT) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and 0 <= float(value) <= high) or (positive and value == 0):
+    if not (is_number and 0 <= value <= high) or (positive and value == 0):
         raise _refuse(name, f"{'above' if positive else 'at least'} 0 and at most {high:g}", value)
     return float(value)
 

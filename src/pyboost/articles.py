@@ -45,7 +45,7 @@ class _ArticleModel(ForestModel):
         return struct.to_forest()
 
 
-class _BinaryModel(_ArticleModel):
+class _BinaryModel(Classifier, _ArticleModel):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -171,7 +171,7 @@ class BinaryGBM(ProbabilisticClassifier, _BinaryModel):
         return self._link(scores)[:, 1] >= 0.5
 
 
-class AdaBoost(Classifier, _BinaryModel):
+class AdaBoost(_BinaryModel):
     """AdaBoost for two classes: a weighted vote of `rounds` stumps, which are `stumps_`.
 
     The first of `classes_` is the article's -1, and the second its +1.
@@ -230,9 +230,9 @@ class _RandomForest(_ArticleModel):
         )
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        stages = enumerate(super()._staged_scores(X), start=1)
         rounds = len(self.trees_) // len(self._forest.start)
-        for done, scores in enumerate(super()._staged_scores(X), start=1):
-            yield scores * (rounds / done)  # the mean of the trees so far
+        return (scores * (rounds / done) for done, scores in stages)  # the mean of the trees so far
 
 
 class RandomForestRegressor(Regressor, _RandomForest):

@@ -10,6 +10,8 @@ namespace {
 // A struct and the width of the table that it was fitted to, which guards its one-row methods.
 template <class Model>
 struct Fitted {
+  static constexpr bool kCheckConstructed = true;
+
   Model model;
   size_t features = 0;
 
@@ -51,7 +53,7 @@ auto scoring(double (*helper)(const BinaryGBM&, const Matrix&, Vector)) {
 
 template <class Model, class... Arguments>
 py::class_<Fitted<Model>> bind_struct(py::module_& module, const char* name) {
-  return py::class_<Fitted<Model>>(module, name)
+  return bind_class<Fitted<Model>>(module, name)
       .def(py::init([](Arguments... arguments) { return Fitted<Model>{Model(arguments...)}; }))
       .def("fit", &fit<Model>, "X"_a, "y"_a, "threads"_a)
       .def("predict", on_one_row(&Model::predict), "x"_a)
@@ -72,7 +74,7 @@ void bind_articles(py::module_& module) {
       .def("predict_logit", on_one_row(&BinaryGBM::predict_logit), "x"_a)
       .def("predict_proba", on_one_row(&BinaryGBM::predict_proba), "x"_a);
 
-  py::class_<Stump>(module, "Stump")
+  bind_class<Stump>(module, "Stump")
       .def_readonly("feature", &Stump::feature)
       .def_readonly("threshold", &Stump::threshold)
       .def_readonly("polarity", &Stump::polarity)

@@ -12,6 +12,19 @@
 #include "model/forest.h"
 #include "runtime/thread_pool.h"
 
+// pybind11 would hand a function raw memory for an object made by __new__ alone. For the types that
+// ask, this makes such an argument a TypeError.
+template <class T>
+  requires T::kCheckConstructed
+class pybind11::detail::type_caster<T> : public type_caster_base<T> {
+ public:
+  bool load(handle source, bool convert) {
+    return isinstance<T>(source) &&
+           reinterpret_cast<instance*>(source.ptr())->get_value_and_holder().holder_constructed() &&
+           type_caster_base<T>::load(source, convert);
+  }
+};
+
 namespace pyboost::bindings {
 
 namespace py = pybind11;
@@ -32,6 +45,8 @@ py::array_t<T> array_of(const std::vector<T>& values) {
 
 // A table, with the arrays that it views.
 struct PyTable {
+  static constexpr bool kCheckConstructed = true;
+
   Table table;
   py::object owner;
 
@@ -54,6 +69,14 @@ auto without_gil(size_t threads, const Work& work) {
   ThreadPool pool(std::min(threads, kMaxThreads), signal_check());
   const py::gil_scoped_release released;
   return work(pool);
+}
+
+// A class that raises, rather than crashes, when pickled.
+template <class T>
+py::class_<T> bind_class(py::module_& module, const char* name) {
+  return py::class_<T>(module, name).def("__reduce__", [](const T&) {
+    throw py::type_error("this object cannot be pickled");
+  });
 }
 
 py::object to_python(Forest forest);

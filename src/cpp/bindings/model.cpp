@@ -10,6 +10,8 @@ constexpr int kStateVersion = 1;
 
 // A forest with all its trees compiled. Neither changes, so any number of threads may predict.
 struct Model {
+  static constexpr bool kCheckConstructed = true;
+
   explicit Model(Forest trained)
       : forest(std::move(trained)), scorer(forest, {0, forest.trees.size()}) {}
   Model(const Model&) = delete;
@@ -114,7 +116,12 @@ void bind_model(py::module_& module) {
                        gain, cover);
 
   py::class_<Model>(module, "Forest")
-      .def(py::pickle(&get_state, &from_state))
+      .def(py::init(&from_state), "state"_a)
+      .def("state", &get_state)
+      .def("__reduce__",
+           [](const Model& self) {
+             return py::make_tuple(py::type::of<Model>(), py::make_tuple(get_state(self)));
+           })
       .def_property_readonly("start", [](const Model& self) { return array_of(self.forest.start); })
       .def_property_readonly("tree_count",
                              [](const Model& self) { return self.forest.trees.size(); })

@@ -56,7 +56,7 @@ PyTable make_table(size_t rows, size_t width, const std::optional<py::array>& ma
 }  // namespace
 
 void bind_table(py::module_& module) {
-  py::class_<PyTable>(module, "Table")
+  bind_class<PyTable>(module, "Table")
       .def(py::init(&make_table), "rows"_a, "width"_a, py::kw_only(), "matrix"_a = py::none(),
            "csr"_a = py::none(), "columns"_a = py::dict())
       .def_property_readonly("rows", [](const PyTable& self) { return self.table.rows(); })

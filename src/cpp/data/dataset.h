@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <vector>
 
 #include "data/table.h"
 
@@ -14,7 +15,8 @@ class Weights {
  public:
   // `values` are positive. With none, every row weighs 1.
   Weights(size_t rows, std::span<const double> values) : values_(values) {
-    total_ = values.empty() ? static_cast<double>(rows) : std::reduce(values.begin(), values.end());
+    total_ = values.empty() ? static_cast<double>(rows)
+                            : std::accumulate(values.begin(), values.end(), 0.0);
     const auto is_count = [](double weight) { return weight == std::floor(weight); };
     are_counts_ = !values.empty() && total_ <= kMaxCount && std::ranges::all_of(values, is_count);
   }
@@ -26,6 +28,10 @@ class Weights {
   // At most one of these two is not empty.
   std::span<const double> counts() const { return are_counts_ ? values_ : values_.first(0); }
   std::span<const double> factors() const { return are_counts_ ? values_.first(0) : values_; }
+
+  // The weights with a few overwhelming ones replaced by the median; empty if there are none. What
+  // is estimated from the table as a whole, such as the start, must suit the ordinary rows.
+  std::vector<double> tamed() const;
 
  private:
   static constexpr double kMaxCount = 0x1p26;

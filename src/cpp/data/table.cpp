@@ -15,6 +15,12 @@ void check(const SparseRows& sparse, size_t rows, size_t width) {
       !std::ranges::all_of(sparse.columns, inside)) {
     throw std::invalid_argument("the sparse matrix is malformed: an index is out of range");
   }
+  for (size_t row = 0; row < rows; ++row) {
+    const auto entries = sparse.columns.first(sparse.starts[row + 1]).subspan(sparse.starts[row]);
+    if (std::ranges::adjacent_find(entries, std::greater_equal{}) != entries.end()) {
+      throw std::invalid_argument("the sparse matrix is malformed: a row's columns do not rise");
+    }
+  }
 }
 
 }  // namespace

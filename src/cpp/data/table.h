@@ -58,7 +58,7 @@ struct Column {
   }
 };
 
-// Compressed sparse rows, with no column twice in a row. An absent entry is zero.
+// Compressed sparse rows, with columns rising in each. An absent entry is zero.
 struct SparseRows {
   std::span<const int64_t> starts;
   std::span<const int32_t> columns;

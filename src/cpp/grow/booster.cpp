@@ -67,12 +67,15 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
                   const RoundObserver& observer, ThreadPool& pool) {
   check(training, loss);
   check_columns(training.table, {}, levels.size());
-  BinnedTraining binned = bin_training(settings, loss, training, levels, pool);
+  const std::vector<double> tamed = training.weights.tamed();
+  const Dataset ordinary{training.table, training.y,
+                         tamed.empty() ? training.weights : Weights(training.rows(), tamed)};
+  BinnedTraining binned = bin_training(settings, loss, ordinary, levels, pool);
 
   BoostResult result{{levels.size(), binned.features, {}, {}}, {}};
   Forest& forest = result.forest;
   const bool can_split = std::ranges::any_of(binned.cuts, &Cuts::can_split);
-  forest.start = can_split ? loss.start(training) : loss.best_constant(training);
+  forest.start = can_split ? loss.start(ordinary) : loss.best_constant(training);
 
   std::deque<Validation> watched;
   for (const Dataset& data : validation) {
@@ -84,7 +87,7 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
 
   Scores scores(training, forest.start, pool);
   Gradients gradients(training, loss);
-  Quantizer quantizer(training, std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
+  Quantizer quantizer(training, settings, std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
   TreeGrower grower(settings, binned.features, binned.cuts, binned.columns, quantizer, pool);
   const Random row_draws = Random(settings.seed).branch(kRows);
   const Random column_draws = Random(settings.seed).branch(kColumns);

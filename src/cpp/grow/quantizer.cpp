@@ -36,17 +36,22 @@ PYBOOST_INLINE inline Sums pack_rows(const double* g, const double* h, size_t ro
 
 }  // namespace
 
-Quantizer::Quantizer(const Dataset& data, bool always_wide)
+Quantizer::Quantizer(const Dataset& data, const Settings& settings, bool always_wide)
     : rows_(data.rows()),
       counts_(data.weights.counts()),
       total_count_(counts_.empty() ? static_cast<double>(rows_) : data.weights.total()),
-      always_wide_(always_wide || total_count_ > 0x1p28) {}
+      always_wide_(always_wide || total_count_ > 0x1p28) {
+  g_.least_that_matters = std::max(settings.reg_alpha, std::sqrt(settings.gamma));
+}
 
 void Quantizer::take(Series& series, Derivative derivative) const {
   static_cast<Derivative&>(series) = derivative;
   series.excesses.clear();
   if (series.magnitudes.nonzero == 0) return;
-  if (!series.ceiling) series.ceiling = series.magnitudes.typical() * kCeilingOverTypical;
+  if (!series.ceiling) {
+    series.ceiling =
+        std::max(series.magnitudes.typical(), series.least_that_matters) * kCeilingOverTypical;
+  }
   const double ceiling = *series.ceiling;
   if (series.magnitudes.max <= ceiling) return;
 
@@ -55,24 +60,33 @@ void Quantizer::take(Series& series, Derivative derivative) const {
   for (Row row = 0; row < rows_; ++row) {
     double& value = series.values[row];
     if (!is_huge(value)) continue;
-    const double clipped = std::copysign(ceiling, value);
-    series.excesses.push_back({row, (value - clipped) * (counts_.empty() ? 1 : counts_[row])});
-    value = clipped;
+    // In proportion, since the huge rows may be all there is to learn, but never into the rest.
+    const double share = std::max(std::abs(value) / series.magnitudes.max, 0x1p-20);
+    const double lowered = std::copysign(ceiling * share, value);
+    series.excesses.push_back({row, (value - lowered) * (counts_.empty() ? 1 : counts_[row])});
+    value = lowered;
   }
   series.magnitudes = Magnitudes::of(series.values, counts_.empty() ? nullptr : counts_.data());
 }
 
-// h's scale is a power of two, so that whole Hessians meet min_child_weight exactly. g's is tied to
-// the largest g, so that rescaling the target changes no integer; the odd factor keeps simple
-// fractions of the largest g away from halves, where rounding could go either way.
+// Scales are powers of two, so that whole numbers stay exact.
 Scale Quantizer::fit_scale(double sum_limit) const {
-  const Magnitudes &g = g_.magnitudes, &h = h_.magnitudes;
-  Scale scale;
-  if (g.max > 1e-280) {
-    const double unit = 0.7390851332151607 / g.max;
-    scale.g = unit * power_below(std::min(sum_limit / (g.sum * unit), kRowLimit));
+  const auto fit = [&](const Magnitudes& sizes) {
+    return sizes.max > 0 ? power_below(std::min(sum_limit / sizes.sum, kRowLimit / sizes.max)) : 1;
+  };
+  return {fit(g_.magnitudes), fit(h_.magnitudes)};
+}
+
+// Narrow cells round g coarsely, so its scale is tied to the largest g: rescaling the target then
+// changes no integer. The odd factor keeps simple fractions of the largest g away from halves,
+// where rounding could go either way.
+Scale Quantizer::fit_narrow_scale() const {
+  const double sum_limit = 0x1.ffp30 - total_count_;  // rounding may add one unit per row
+  Scale scale = fit_scale(sum_limit);
+  if (g_.magnitudes.max > 1e-280) {
+    const double unit = 0.7390851332151607 / g_.magnitudes.max;
+    scale.g = unit * power_below(sum_limit / (g_.magnitudes.sum * unit));
   }
-  if (h.max > 0) scale.h = power_below(std::min(sum_limit / h.sum, kRowLimit / h.max));
   return scale;
 }
 
@@ -107,8 +121,7 @@ void Quantizer::pack_all(ThreadPool& pool) {
 void Quantizer::quantize(Derivative g, Derivative h, ThreadPool& pool) {
   take(g_, g);
   take(h_, h);
-  // Rounding may add one unit per row.
-  const Scale narrow = always_wide_ ? Scale{} : fit_scale(0x1.ffp30 - total_count_);
+  const Scale narrow = always_wide_ ? Scale{} : fit_narrow_scale();
   is_wide_ = always_wide_ || g_.magnitudes.typical() * narrow.g < kMinTypicalUnits ||
              h_.magnitudes.typical() * narrow.h < kMinTypicalUnits;
   scale_ = is_wide_ ? fit_scale(kWideSumLimit) : narrow;

@@ -2,8 +2,8 @@
 //
 // They are scaled so that their absolute sums just fit a cell. Narrow cells are used unless the
 // table is binned without loss, where results should be exact, or a typical row would round to
-// nothing beside a few huge ones. A handful of rows too huge even for wide cells are clipped for
-// the split search. Leaf values come from wide sums and include what was clipped.
+// nothing beside a few huge ones. A handful of rows too huge even for wide cells are lowered for
+// the split search. Leaf values come from wide sums and include what was taken off.
 #pragma once
 
 #include <optional>
@@ -12,6 +12,7 @@
 
 #include "grow/cell.h"
 #include "grow/gradients.h"
+#include "grow/settings.h"
 
 namespace pyboost {
 
@@ -21,7 +22,7 @@ struct LeafSums {
 
 class Quantizer {
  public:
-  Quantizer(const Dataset& data, bool always_wide);
+  Quantizer(const Dataset& data, const Settings& settings, bool always_wide);
 
   void quantize(Derivative g, Derivative h, ThreadPool& pool);
 
@@ -44,14 +45,16 @@ class Quantizer {
     double amount;
   };
 
-  // g or h, with the rows that were clipped.
+  // g or h, with the rows that were lowered.
   struct Series : Derivative {
+    double least_that_matters = 0;  // the penalties ignore anything much smaller
     std::optional<double> ceiling;  // set in the first round, from the data's own scale
     std::vector<Excess> excesses;
   };
 
   void take(Series& series, Derivative derivative) const;
   Scale fit_scale(double sum_limit) const;
+  Scale fit_narrow_scale() const;
   template <class Width>
   Sums pack(Range rows, Scale scale, typename Width::Cell* cells) const;
   template <class Width>

@@ -72,7 +72,7 @@ class Coded:
         return self.values if self._types <= {str, int} else list(map(_level, self.values))
 
     def to_numbers(self) -> NDArray[np.float64]:
-        return np.array([*self.levels, None], dtype=np.float64)[self.codes]
+        return np.array([*self.levels, None], dtype=np.float64).take(self.codes)
 
     def to_coded(self) -> "Coded":
         return self
@@ -135,9 +135,8 @@ def _level(value: Any) -> Hashable:
 def _microseconds(times: NDArray[Any]) -> NDArray[np.float64]:
     if np.datetime_data(times.dtype)[0] in ("Y", "M"):
         times = times.astype(f"{times.dtype.kind}8[D]")
-    unit, multiple = np.datetime_data(times.dtype)
     ticks = times.astype(np.int64)
-    tick, microsecond = np.timedelta64(multiple, unit), np.timedelta64(1, "us")
+    tick, microsecond = np.ones(1, times.dtype.str.replace("M8", "m8"))[0], np.timedelta64(1, "us")
     if tick >= microsecond:
         result = ticks * float(tick / microsecond)
     else:

@@ -35,7 +35,7 @@ class Levels:
 
     def encode(self, column: Coded) -> NDArray[np.int32]:
         codes = map(self.codes.get, [*column.levels, None], repeat(UNSEEN))
-        return np.fromiter(codes, np.int32, len(column.levels) + 1)[column.codes]
+        return np.fromiter(codes, np.int32, len(column.levels) + 1).take(column.codes)
 
     def refuse_other_kind(self, column: Coded, subject: str) -> None:
         """The text '3' and the number 3 are different levels, and a mix-up must not pass unseen."""
@@ -80,7 +80,8 @@ class Schema:
     ) -> "Schema":
         """The schema of the table's `rows`; levels that only other rows have stay unknown."""
         marked = _marked_columns(categorical, table)
-        kinds, levels = {}, {}
+        kinds: dict[int, Kind] = {}
+        levels = {}
         for index in sorted(marked | table.columns.keys()):
             column = table.column(index)
             is_marked = index in marked or (isinstance(column, Coded) and column.is_categorical)

@@ -8,7 +8,6 @@ import numpy as np
 from pyboost._intake.columns import (
     Coded,
     Column,
-    Numbers,
     code_objects,
     read_array,
     unsupported,
@@ -30,6 +29,8 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
         return read_array(series.to_numpy(), subject)
     if dtype == nw.Date and not series.implementation.is_pandas_like():
         return read_array(series.to_numpy(), subject)
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+        return _factorize(series, subject)
     if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
         return _read_numbers(series, subject)
     # Decimals and times come this way too: a library's cast of them can round differently.
@@ -37,20 +38,12 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
 
 
 def _read_numbers(series: nw.Series[Any], subject: str) -> Column:
-    has_nulls = not series.dtype.is_float() and series.null_count() > 0
-    column = read_array(
-        (
-            series.cast(nw.Float64) if series.dtype == nw.Boolean and has_nulls else series
-        ).to_numpy(),
-        subject,
-    )
-    if (
-        has_nulls
-        and isinstance(column, Numbers)
-        and (np.abs(column.values) >= _EXACT_IN_A_DOUBLE).any()
-    ):
+    if series.dtype.is_float() or series.null_count() == 0:
+        return read_array(series.to_numpy(), subject)
+    values = series.cast(nw.Float64).to_numpy() if series.dtype == nw.Boolean else series.to_numpy()
+    if (np.abs(values) >= _EXACT_IN_A_DOUBLE).any():
         return _factorize(series, subject)  # large identifiers must not merge
-    return column
+    return read_array(values, subject)
 
 
 def _factorize(series: nw.Series[Any], subject: str) -> Coded:

@@ -45,7 +45,7 @@ def read_table(X: Any, wanted: Names | None = None, subject: str = "X") -> RawTa
         table = _read_records(X, wanted, subject) if X.dtype.names else _read_array(X, subject)
     elif sparse.issparse(X):
         _require_two_dimensions(X.shape, subject)
-        table = RawTable(*X.shape, csr=_canonical_csr(X, subject))
+        table = RawTable(X.shape[0], X.shape[1], csr=_canonical_csr(X, subject))
     elif (frame := _as_frame(X, wanted, subject)) is not None:
         table = _read_frame(frame, wanted, subject)
     else:
@@ -60,7 +60,7 @@ def read_table(X: Any, wanted: Names | None = None, subject: str = "X") -> RawTa
 
 def as_array(values: Any, subject: str) -> NDArray[Any]:
     try:
-        array = np.asanyarray(values)
+        array: NDArray[Any] = np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{subject} has rows of different lengths") from error
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):

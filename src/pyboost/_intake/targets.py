@@ -114,8 +114,8 @@ def refuse_continuous(classes: NDArray[Any], rows: int) -> None:
 def class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
     """Each class's weight, given the total weight of its rows."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        share = totals.sum() / max(np.count_nonzero(totals), 1)
-        return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+        balanced: Floats = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+        return balanced
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
     labels = classes.tolist()
