@@ -1,4 +1,4 @@
-"""Fit, score and predict on a real table: the Wisconsin breast cancer data that scikit-learn ships."""
+"""Fit, score and predict on a real table: scikit-learn's Wisconsin breast cancer data."""
 
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss

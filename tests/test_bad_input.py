@@ -1,5 +1,7 @@
 """Bad input gets an error that names its cause, and leaves a fitted model as it was."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -44,7 +46,8 @@ def assert_refused(model, message, *arguments, **options):
         (X[None], y, "rows and columns"),
         ([[1, 2], [3]], [0, 1], "different lengths"),
         (None, y, "not NoneType"),
-        ({"a": [1, 2]}, [0, 1], "not dict"),
+        ({1, 2}, [0, 1], "not set"),
+        ({"a": [1, 2], "b": [1]}, [0, 1], "one value per row"),
         (pl.LazyFrame({"a": [1, 2]}), [0, 1], "collect"),
         (pl.DataFrame({"a": [[1], [2]]}), [0, 1], "column 'a' cannot be used"),
         (pd.DataFrame({"a": [[1], [2]]}), [0, 1], "column 'a' cannot be used"),
@@ -108,6 +111,7 @@ def test_article_models_name_a_text_column():
 def test_targets_of_the_wrong_kind():
     assert_refused(booster(), "y must hold numbers.*'a'", X, ["a"] * 40)
     assert_refused(booster(2), "continuous", X, X[:, 0])
+    assert_refused(booster(2), "continuous", X, [Decimal(i) / 8 for i in range(40)])
     assert_refused(booster(2), "all strings or all numbers", X, ["a", 1] * 20)
     assert_refused(booster(2), "label 5, which no training row", X, y, eval_set=[(X, y + 4 * y)])
     assert_refused(pyboost.AdaBoost(), "y has 3 classes", X, np.arange(40) % 3)

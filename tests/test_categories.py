@@ -135,3 +135,13 @@ def test_identifiers_too_large_for_a_double_stay_apart():
     frame = pd.DataFrame({"x": pd.array([2**62, 2**62 + 1, None] * 5, dtype="Int64")})
     model = booster(**ONE_EXACT_TREE, categorical_features=["x"]).fit(frame, [1, 2, 3] * 5)
     assert_allclose(model.predict(frame), [1, 2, 3] * 5)
+    rows = [[2**62, 0.5], [2**62 + 1, 0.5]]
+    model = booster(**ONE_EXACT_TREE, categorical_features=[0]).fit(rows, [1, 2])
+    assert_allclose(model.predict(rows), [1, 2])
+
+
+def test_fractional_levels_match_across_precisions():
+    X, y = np.array([[0.1], [0.2], [0.7]]), [1, 2, 3]
+    model = booster(**ONE_EXACT_TREE, categorical_features=[0]).fit(X, y)
+    assert_allclose(model.predict(X.astype(np.float32)), y)
+    assert_allclose(model.predict(X.astype(np.float32).astype(float)), y)

@@ -44,12 +44,17 @@ GROUPS = {
     ),
     "decimals": frames(repeated([Decimal(i) / 10 + 1 for i in range(7)]), pandas=["float64"]),
     "dates": frames(repeated([day.date() for day in DAYS]), arrow=[pa.date64()])
-    + frames(repeated(DAYS), pandas=["datetime64[s]", "datetime64[ns]"]),
+    + frames(repeated(DAYS), pandas=["datetime64[s]", "datetime64[ns]", "period[D]"])
+    + frames(repeated([day.date().isoformat() for day in DAYS])),
     "instants": frames(
         repeated(INSTANTS),
         pandas=["datetime64[ns, America/New_York]", "datetime64[s, Asia/Kolkata]"],
         polars=[pl.Datetime("ms", "Asia/Tokyo"), pl.Datetime("ns", "UTC")],
         arrow=[pa.timestamp("s", "+05:30"), pa.timestamp("ns", "Europe/Paris")],
+    ),
+    "instants as text": frames(repeated(INSTANTS))[:1]
+    + frames(
+        repeated([t.astimezone(dt.timezone(dt.timedelta(hours=2))).isoformat() for t in INSTANTS])
     ),
     "durations": frames(
         repeated([dt.timedelta(seconds=i - 3) for i in range(7)]),
@@ -137,10 +142,12 @@ def test_repeated_names_matter_only_if_used(frame):
         (y, [1.5, "?"], r"now holds text, such as '\?'"),
         (y, pd.Categorical(["a"]), "now holds text, such as 'a'"),
         (y, DAYS, "held numbers at fit, but now holds dates"),
-        (repeated(DAYS), ["2024-01-01"], "held dates at fit, but now holds text"),
+        (repeated(DAYS), ["01/02/2024"], "held dates at fit, but now holds text"),
         (repeated(DAYS), [17], "held dates at fit, but now holds numbers, such as 17"),
         (repeated("1234567"), [3], "held text at fit, but now holds numbers, such as 3"),
-        (pd.Categorical(y), ["3"], "not text at fit, but now holds text, such as '3'"),
+        (pd.Categorical(y), ["3"], "held numbers at fit, but now holds text, such as '3'"),
+        (pd.cut(y, 4), [3], "held objects at fit, but now holds numbers"),
+        (pd.Categorical(repeated(DAYS)), [3], "held dates at fit, but now holds numbers"),
     ],
 )
 def test_changed_type_is_named(fitted, later, message):
@@ -163,10 +170,11 @@ PRICES = [f"{i * 1.25:.2f}" for i in range(40)]
     [
         ([*PRICES[1:], " "], "a blank, ' '"),
         ([*map(str, range(39)), " "], "a blank"),
-        ([*PRICES[1:], "?"], r"'\?', which is not a number"),
+        ([*PRICES[1:], "?"], r"'\?' is not a number"),
         ([text.replace(".", ",") for text in PRICES], "decimal comma"),
         ([f"{i * 1000:,}" for i in range(40)], "thousands separator"),
         ([f"${text}" for text in PRICES], "a unit"),
+        ([f"\u20b9{i},66,000" for i in range(40)], "thousands separator"),
         ([f"{text}%" for text in PRICES], "a unit"),
     ],
 )
@@ -191,3 +199,41 @@ def test_decimals_stored_as_text_are_refused():
 def test_codes_that_look_like_numbers_are_categories(texts):
     tree = booster().fit(pd.DataFrame({"code": texts}), y).trees_[0]
     assert tree.test[0] == "level"
+
+
+def test_whole_numbers_as_text_could_be_codes_so_they_get_a_warning():
+    with pytest.warns(UserWarning, match=r"column 'n' holds whole numbers .* 40 levels"):
+        booster().fit(pd.DataFrame({"n": [str(i) for i in range(40)]}), y)
+
+
+@pytest.mark.parametrize("stray", ["?", dt.datetime(2024, 1, 2)])
+def test_a_stray_value_is_found_even_in_a_row_that_is_not_trained_on(stray):
+    with pytest.raises(ValueError, match="is not a number"):
+        booster().fit(pd.DataFrame({"n": [stray, *range(39)]}), y, np.arange(40))
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y/%m/%d %H:%M"])
+def test_ambiguous_dates_as_text_are_refused(form):
+    with pytest.raises(ValueError, match=r"column 'day' is text, but nearly all .* are dates"):
+        booster().fit({"day": pd.date_range("2024-01-01", periods=40).strftime(form)}, y)
+
+
+def test_a_column_that_was_empty_at_fit_may_hold_anything():
+    model = booster().fit(pd.DataFrame({"x": y, "note": np.nan}), y)
+    assert_array_equal(model.predict({"x": [1], "note": ["late"]}), model.predict([[1, np.nan]]))
+
+
+def test_rows_that_carry_names_match_by_name():
+    frame = pd.DataFrame({"a": y, "b": y % 3})
+    model, swapped = booster().fit(frame, y), frame[["b", "a"]]
+    for rows in [
+        swapped.itertuples(),
+        swapped.to_dict("records"),
+        [r for _, r in swapped.iterrows()],
+    ]:
+        assert_array_equal(model.predict(list(rows)), model.predict(frame))
+
+
+def test_polars_text_column_whose_name_looks_like_a_pattern():
+    frame = pl.DataFrame({"^a$": repeated("abcdefg")})
+    assert_allclose(booster(**EXACT).fit(frame, y).predict(frame), y, atol=1e-12)

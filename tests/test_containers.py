@@ -1,6 +1,7 @@
 """The same numbers give the same model, whatever holds them."""
 
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ FORMS = {
     "masked": np.ma.masked_invalid,
     "records": lambda m: np.rec.fromarrays(m.T, names=NAMES),
     "lists": lambda m: m.tolist(),
+    "dict of columns": lambda m: dict(zip(NAMES, m.T, strict=True)),
     "tuples": lambda m: tuple(map(tuple, m)),
     "pandas": lambda m: pd.DataFrame(m, columns=NAMES, index=np.arange(len(m))[::-1]),
     "pandas unnamed": pd.DataFrame,
@@ -104,6 +106,9 @@ def test_target_and_weight_containers(form):
         np.array([-7, 0, 2**62, 2**62 + 1]),
         np.array([0.5, 1.0, 1.5]),
         np.array([False, True]),
+        np.array([False, True], dtype=object),
+        np.array([-1, 2**63 + 1, 2**63 + 2], dtype=object),
+        np.array([Decimal("0.1"), Decimal("0.2")]),
         np.array(["", "a b", "\u00e9"]),
         pd.array(["x", "y", "z"], dtype="string"),
         pd.array([1, 5], dtype="Int64"),
@@ -117,6 +122,7 @@ def test_labels_come_back_as_they_went_in(labels):
     model = booster(2).fit(index[:, None], targets)
     assert model.classes_.tolist() == sorted(labels)
     assert model.predict(index[:, None]).tolist() == targets.tolist()
+    assert model.score(index[:, None], targets) == 1
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, pl.DataFrame])

@@ -162,3 +162,52 @@ def test_a_row_gets_the_same_bits_in_any_batch():
     alone = np.vstack([model.predict_proba(row[None]) for row in X])
     assert_array_equal(model.predict_proba(X), alone)
     assert_array_equal(list(model.staged_predict_proba(X))[-1], alone)
+
+
+@pytest.mark.parametrize("total", [1, 1e-30])
+def test_weights_that_are_only_shares(total):
+    X, y = numeric()
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(y))
+    expected = booster().fit(X, y, weights / weights.mean()).predict(X)
+    assert_allclose(booster().fit(X, y, weights / weights.sum() * total).predict(X), expected)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("tiny", [1e-12, 1e-40])
+def test_rows_of_negligible_weight_count_for_nothing(classes, tiny):
+    X, y = numeric(4000, classes=classes, decimals=1)
+    model = booster(classes).fit(X, y, np.where(np.arange(4000) < 160, 1, tiny))
+    alone = booster(classes).fit(X[:160], y[:160])
+    assert_allclose(model.predict_raw(X[:160]), alone.predict_raw(X[:160]), atol=1e-6)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_gaps_between_common_values_do_not_starve_the_rest_of_bins(sign):
+    rng = np.random.default_rng(0)
+    parts = rng.integers(0, 16, 33_000), rng.uniform(0, 16, 1000), rng.uniform(16, 100, 26_000)
+    x = sign * np.concatenate(parts)[:, None]
+    assert booster(**ONE_EXACT_TREE, max_bin=32).fit(x, x[:, 0]).score(x, x[:, 0]) > 0.995
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_missing_values_are_seen_when_rare_values_overflow_the_bins(n_jobs):
+    x = np.zeros((1_200_000, 1), dtype=np.float32)
+    x[[580_300, 581_300], 0], x[600_000:] = [1, 2], np.nan
+    model = booster(**ONE_EXACT_TREE, max_bin=2, n_jobs=n_jobs).fit(x, np.isnan(x[:, 0]))
+    assert_allclose(model.predict([[0], [np.nan]]), [0, 1], atol=1e-12)
+
+
+def test_a_heavy_tail_starts_from_the_mean():
+    X, _ = numeric(4000, decimals=0)
+    y = np.random.default_rng(0).random(4000) + 1e5 * (np.arange(4000) < 40)
+    assert booster(n_estimators=1).fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.02)
+
+
+def test_a_tiny_alpha_moves_no_split():
+    X = np.random.default_rng(0).random((20_000, 2))
+    y = 1e5 * (X[:, 0] > 0.5) + (X[:, 1] > 0.5)
+    X[:, 0] = X[:, 0] > 0.5
+    trees = [
+        booster(**ONE_EXACT_TREE, max_depth=2, reg_alpha=a).fit(X, y).trees_[0] for a in (0, 1e-9)
+    ]
+    assert_array_equal(trees[1].threshold, trees[0].threshold)

@@ -200,3 +200,4 @@ def test_a_few_targets_among_zeros_are_not_taken_for_outliers(penalty):
     y = np.concatenate([np.zeros(5000), [0.1, 0.2, 0.3, -0.6, 1.7, -1.7] * 10])
     model = booster(**ONE_EXACT_TREE, **penalty).fit(y[:, None], y)
     assert_allclose(model.predict(y[:, None]), y, atol=1e-3)
+    assert 2 * model.trees_[0].gain.sum() == pytest.approx(np.sum(y**2), rel=1e-3)

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from pyboost import _core, _settings
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import RawTable
-from pyboost._intake.targets import Floats
+from pyboost._intake.targets import Floats, match_labels, read_labels, read_weights
 from pyboost.tree import Trees
 
 
@@ -101,6 +101,17 @@ class Classifier(ClassifierMixin, ForestModel):
         # Clipped, because there may be only one class.
         labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
         return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows labelled correctly. It takes any labels that `fit` does."""
+        scores = self._scores(X)
+        labels, indices = read_labels(y, len(scores), "y")
+        if isinstance(labels[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(f"y has labels like {labels[0]!r}, but classes_ is {self.classes_}")
+        predicted = np.minimum(self._class_indices(scores), len(self.classes_) - 1)
+        is_right = match_labels(labels, self.classes_)[indices] == predicted
+        weights = read_weights(sample_weight, len(scores), "sample_weight")
+        return float(np.average(is_right, weights=weights))
 
 
 class ProbabilisticClassifier(Classifier):

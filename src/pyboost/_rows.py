@@ -34,6 +34,12 @@ class Rows:
             raise ValueError(f"every weight in {subject} is zero")
         return self.select(self.weights > 0)
 
+    def with_usable_weights(self, least_total: float) -> "Rows":
+        """Weights too small in all to allow any split, as when they sum to 1, are only shares."""
+        if self.weights is None or self.weights.sum() >= min(least_total, len(self.weights)):
+            return self
+        return replace(self, weights=self.weights / self.weights.mean())
+
     def hold_out(self, share: float, stratify: bool, seed: int) -> tuple["Rows", "Rows"]:
         """Rows to train on and rows to validate on. Every class keeps a row for training."""
         order = np.random.RandomState(seed % 2**32).permutation(len(self.y))
@@ -74,8 +80,7 @@ class Targets:
 
         labels, indices = targets.read_labels(y, count, y_name)
         rows = Rows(indices, weights).without_weightless(weights_name)
-        known = {label: index for index, label in enumerate(self.classes.tolist())}
-        matches = np.array([known.get(label, -1) for label in labels.tolist()])[rows.y]
+        matches = targets.match_labels(labels, self.classes)[rows.y]
         if matches.min() < 0:
             label = labels.tolist()[rows.y[matches.argmin()]]
             raise ValueError(f"{y_name} has the label {label!r}, which no training row has")

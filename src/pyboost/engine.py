@@ -168,7 +168,8 @@ class _Booster(ForestModel):
         raw = read_table(X)
         weights = read_weights(sample_weight, raw.rows, "sample_weight")
         target = self._read_targets(y, weights, raw.rows)
-        training, held_out = target.rows, None
+        training = target.rows.with_usable_weights(2 * settings["min_child_weight"])
+        held_out = None
         if settings["early_stopping_rounds"] and not given:
             training, held_out = training.hold_out(
                 settings["validation_fraction"], target.classes is not None, settings["seed"]

@@ -55,7 +55,8 @@ class Tree:
             condition = f"{name} not in {self.right_levels[node]}"
             return condition + ("" if self.missing_left[node] else " and seen in training")
         subject = name if test == "value" else f"{test}({name})"
-        condition = f"{subject} <= {float(self.threshold[node])!r}"
+        unit = " microseconds" if column in self._schema.kinds else ""
+        condition = f"{subject} <= {float(self.threshold[node])!r}{unit}"
         return condition + (" or missing" if self.missing_left[node] and test == "value" else "")
 
     def __str__(self) -> str:

@@ -63,6 +63,7 @@ SplitSearch::SplitSearch(const SplitSearch& whole, size_t features_per_split, Ra
 
   for (Row row = 0; row < n; ++row) root_rows_.insert(root_rows_.end(), copies[row], row);
   for (const SortedColumn& column : whole.root_columns_) {
+    pool_.checkpoint();
     SortedColumn& sample = root_columns_.emplace_back();
     sample.reserve(n);
     for (const SortedRow item : column) sample.insert(sample.end(), copies[item.row], item);

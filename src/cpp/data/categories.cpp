@@ -22,6 +22,25 @@ std::vector<double> read_levels(const Table& table, const Feature& feature) {
   return levels;
 }
 
+class RowsByLevel {
+ public:
+  RowsByLevel(std::span<const double> level_of_row, size_t levels)
+      : starts_(levels + 1), rows_(level_of_row.size()) {
+    for (const double level : level_of_row) ++starts_[static_cast<size_t>(level)];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    for (Row row = rows_.size(); row-- > 0;) {
+      rows_[--starts_[static_cast<size_t>(level_of_row[row])]] = row;
+    }
+  }
+
+  std::span<const Row> operator[](size_t level) const {
+    return std::span(rows_).subspan(starts_[level], starts_[level + 1] - starts_[level]);
+  }
+
+ private:
+  std::vector<Row> starts_, rows_;
+};
+
 // A training row counts the others of its level, as a new row would.
 std::vector<double> fit_counts(Feature& feature, const Table& table) {
   std::vector<double> values = read_levels(table, feature);
@@ -44,32 +63,27 @@ std::vector<double> fit_means(Feature& feature, const Dataset& data, const MeanT
   };
 
   std::vector<double> values = read_levels(data.table, feature);
-  const size_t levels = feature.by_level.size() - 1;
-  const auto place = [&](size_t row) {
-    return static_cast<size_t>(values[row]) * kFolds + random.below(kFolds, row);
-  };
-  std::vector<Evidence> evidence(levels * kFolds);
-  for (size_t row = 0; row < data.rows(); ++row) {
-    const double y = target.label ? data.y[row] == *target.label : data.y[row];
-    evidence[place(row)] += {data.weights[row] * (y - target.prior), data.weights[row]};
-  }
-
+  const RowsByLevel groups(values, feature.by_level.size() - 1);
   feature.by_level[0] = target.prior;
-  std::vector<double> held_out_means(levels * kFolds);
-  for (size_t level = 0; level < levels; ++level) {
-    Evidence all;
-    for (size_t fold = 0; fold < kFolds; ++fold) {
-      all += evidence[level * kFolds + fold];
-      // Summed, not subtracted from the total, whose rounding would carry the row's own target.
-      Evidence others;
-      for (size_t other = 0; other < kFolds; ++other) {
-        if (other != fold) others += evidence[level * kFolds + other];
-      }
-      held_out_means[level * kFolds + fold] = mean(others);
+  for (size_t level = 0; level + 1 < feature.by_level.size(); ++level) {
+    std::array<Evidence, kFolds> folds;
+    for (const Row row : groups[level]) {
+      const double y = target.label ? data.y[row] == *target.label : data.y[row];
+      folds[random.below(kFolds, row)] +=
+          {data.weights[row] * (y - target.prior), data.weights[row]};
     }
-    feature.by_level[level + 1] = mean(all);
+    // Summed, not subtracted from the total, whose rounding would carry the row's own target.
+    std::array<Evidence, kFolds> others;
+    Evidence before, after;
+    for (size_t fold = 0; fold < kFolds; ++fold) {
+      others[fold] += before;
+      others[kFolds - 1 - fold] += after;
+      before += folds[fold];
+      after += folds[kFolds - 1 - fold];
+    }
+    feature.by_level[level + 1] = mean(before);
+    for (const Row row : groups[level]) values[row] = mean(others[random.below(kFolds, row)]);
   }
-  for (size_t row = 0; row < data.rows(); ++row) values[row] = held_out_means[place(row)];
   return values;
 }
 

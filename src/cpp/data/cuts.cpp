@@ -41,7 +41,8 @@ class Census {
       : max_bin_(max_bin),
         known_(sampled.values),
         thresholds_(sampled.thresholds(max_bin)),
-        tally_(sampled) {}
+        tally_(sampled),
+        has_missing_(sampled.has_missing) {}
 
   // Safe to call from several threads, in any order.
   void notice(std::span<const double> values) {
@@ -60,7 +61,8 @@ class Census {
   // Leaves the sample's cuts in place if the values turned out too many.
   void amend(Cuts& cuts) const {
     cuts.is_lossless = !overflowed_;
-    if (!overflowed_) cuts.thresholds = tally_.thresholds(max_bin_);
+    if (overflowed_) return;
+    cuts.thresholds = tally_.thresholds(max_bin_);
     cuts.can_split = cuts.value_bins() > 1 || (has_missing_ && !tally_.values.empty());
   }
 
@@ -79,7 +81,7 @@ class Census {
   std::vector<double> known_, thresholds_;
   Tally tally_;
   std::mutex mutex_;
-  std::atomic<bool> overflowed_ = false, has_missing_ = false;
+  std::atomic<bool> overflowed_ = false, has_missing_;
 };
 
 class CutFinder {

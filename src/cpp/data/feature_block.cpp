@@ -7,6 +7,7 @@
 namespace pyboost {
 namespace {
 
+constexpr size_t kMaxFixedStrideWidth = 2048;
 constexpr size_t kSparseBlockCells = 16'384;
 constexpr size_t kMaxSparseBlockWidth = size_t{1} << 23;  // keeps cell numbers within 32 bits
 
@@ -14,11 +15,15 @@ FeatureBlock lay_out(std::span<const uint32_t> features, const BinnedColumns& co
                      std::span<const Cuts> cuts) {
   FeatureBlock block;
   block.is_sparse = columns[features.front()].is_sparse;
+  block.has_fixed_stride =
+      !block.is_sparse && columns.dense_features.size() <= kMaxFixedStrideWidth;
   for (const uint32_t feature : features) {
     const auto bins = static_cast<uint16_t>(cuts[feature].value_bins());
     block.members.push_back(
         {feature, static_cast<uint32_t>(block.cells), bins, columns[feature].zero_bin});
-    block.cells += block.is_sparse ? bins + 1 : kDenseCellStride;
+    block.cells += block.is_sparse          ? bins + 1
+                   : block.has_fixed_stride ? kDenseCellStride
+                                            : (ceil_div(bins + 1, 8) | 1) * 8;
   }
   block.cells = (ceil_div(block.cells, kScanWidth) + 1) * kScanWidth;
   return block;
@@ -38,7 +43,8 @@ size_t count_sparse_blocks(const BinnedColumns& columns, std::span<const Cuts> c
 }
 
 void fill_dense(FeatureBlock& block, const BinnedColumns& columns, ThreadPool& pool) {
-  const size_t row_bytes = std::bit_ceil(block.members.size());  // no row straddles cache lines
+  const size_t row_bytes =
+      getenv("PK") ? block.members.size() : std::bit_ceil(block.members.size());
   block.row_bytes = row_bytes;
   block.bins = Buffer<uint8_t>(columns.rows() * row_bytes);
   pool.run_chunks(columns.rows(), 512, block.members.size(), [&](Range rows, size_t) {

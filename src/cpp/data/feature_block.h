@@ -27,6 +27,9 @@ struct FeatureBlock {
   std::vector<Member> members;
   size_t first_cell = 0, cells = 0;  // the block's place in a node's histogram
   bool is_sparse = false;
+  // Dense members start on a cache line. A fixed stride is faster, but wasteful on very wide
+  // tables.
+  bool has_fixed_stride = false;
 
   // Dense: member i of row r is at bins[r * row_bytes + i].
   size_t row_bytes = 0;

@@ -34,14 +34,20 @@ std::vector<double> Tally::thresholds(size_t bins) const {
   for (size_t i = 0; i < values.size(); ++i) {
     if (is_common(i)) rare_count -= counts[i], --rare_bins;
   }
+  // Among many common values, the few rows between two of them join the next, or they would take
+  // the bins that the rest of the range needs.
+  const bool bins_are_plentiful = bins - rare_bins <= bins / 8;
   size_t filled = 0;
   for (size_t i = 0; i + 1 < values.size() && cuts.size() + 1 < bins; ++i) {
     if (is_common(i)) {
       cut_after(i);
+      rare_count -= std::exchange(filled, 0);
       continue;
     }
     filled += counts[i];
-    if (rare_bins > 1 && (filled * rare_bins >= rare_count || is_common(i + 1))) {
+    const bool ends_run =
+        is_common(i + 1) && (bins_are_plentiful || 2 * filled * rare_bins >= rare_count);
+    if (rare_bins > 1 && (filled * rare_bins >= rare_count || ends_run)) {
       cut_after(i);
       rare_count -= std::exchange(filled, 0);
       --rare_bins;

@@ -86,8 +86,9 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   }
 
   Scores scores(training, forest.start, pool);
-  Gradients gradients(training, loss);
-  Quantizer quantizer(training, settings, std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
+  Gradients gradients(training, loss, scores.values());
+  Quantizer quantizer(gradients, training, settings,
+                      std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
   TreeGrower grower(settings, binned.features, binned.cuts, binned.columns, quantizer, pool);
   const Random row_draws = Random(settings.seed).branch(kRows);
   const Random column_draws = Random(settings.seed).branch(kColumns);
@@ -97,10 +98,10 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   for (size_t round = 0; round < settings.n_estimators; ++round) {
     pool.checkpoint();
     const Subset sample = Subset::by_chance(settings.subsample, row_draws.branch(round));
-    gradients.compute(scores.values(), sample, pool);
+    gradients.start_round(sample, pool);
 
     for (size_t output = 0; output < loss.outputs(); ++output) {
-      quantizer.quantize(gradients.g(output), gradients.h(output), pool);
+      quantizer.quantize(output, pool);
       GrownTree grown = grower.grow(sample, output, column_draws.branch(forest.trees.size()),
                                     scores.leaf_of_row());
       Tree& tree = grown.tree;

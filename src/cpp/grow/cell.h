@@ -14,7 +14,12 @@ struct Sums {
   int64_t g = 0, h = 0;
 
   Sums operator+(const Sums& other) const { return {g + other.g, h + other.h}; }
+  void operator+=(const Sums& other) { *this = *this + other; }
   Sums operator-(const Sums& other) const { return {g - other.g, h - other.h}; }
+};
+
+struct RealSums {
+  double g = 0, h = 0;
 };
 
 // Histograms are stored as words; unsigned, so that packed halves may borrow from each other.

@@ -23,10 +23,11 @@ PYBOOST_INLINE inline Magnitudes measure(std::span<const double> values, const C
 
 }  // namespace
 
-Magnitudes Magnitudes::of(std::span<const double> values, const double* counts) {
+Magnitudes Magnitudes::of(const double* values, Range rows, std::span<const double> counts) {
   return vectorized([=]() PYBOOST_INLINE {
-    if (counts) return measure(values, [=](size_t i) PYBOOST_INLINE { return counts[i]; });
-    return measure(values, [](size_t) PYBOOST_INLINE { return 1.0; });
+    const std::span chunk(values, rows.size());
+    if (counts.empty()) return measure(chunk, [](size_t) PYBOOST_INLINE { return 1.0; });
+    return measure(chunk, [=](size_t i) PYBOOST_INLINE { return counts[rows.begin + i]; });
   });
 }
 
@@ -41,56 +42,67 @@ double Magnitudes::typical() const {
   return nonzero == 0 ? 0 : std::ldexp(1.0, static_cast<int>(exponent_sum / nonzero) - 1022);
 }
 
-Gradients::Gradients(const Dataset& data, const Loss& loss)
+Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores)
     : data_(data),
       loss_(loss),
+      scores_(scores),
+      outputs_(loss.outputs()),
       chunks_(ceil_div(data.rows(), kChunkRows)),
-      values_(2 * loss.outputs() * data.rows()),
-      magnitudes_(2 * loss.outputs() * chunks_) {}
+      stored_(outputs_ > 1 ? 2 * outputs_ * data.rows() : 0),
+      magnitudes_(2 * outputs_ * chunks_) {}
 
-// Returns false if every factor is 1.
-bool Gradients::find_factors(Range rows, const Subset& sample, double* factors) const {
+void Gradients::compute(Range rows, ByOutput<double> series) const {
+  loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores_[rows.begin], data_.rows()},
+                  series, {series[outputs_], series.stride});
   const std::span<const double> weights = data_.weights.factors();
-  if (weights.empty() && sample.is_everything()) return false;
-  vectorized([=]() PYBOOST_INLINE {
-    for (size_t i = 0; i < rows.size(); ++i) factors[i] = sample.contains(rows.begin + i) ? 1 : 0;
-    if (weights.empty()) return;
-    for (size_t i = 0; i < rows.size(); ++i) factors[i] *= weights[rows.begin + i];
-  });
-  return true;
-}
+  if (weights.empty() && sample_.is_everything()) return;
 
-void Gradients::compute(std::span<const double> scores, const Subset& sample, ThreadPool& pool) {
-  const size_t n = data_.rows(), outputs = loss_.outputs();
-  const std::span<const double> counts = data_.weights.counts();
-  pool.run_chunks(n, kChunkRows, 4 * outputs, [&](Range rows, size_t) {
-    const ByOutput<double> series{&values_[rows.begin], n};
-    loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores[rows.begin], n}, series,
-                    {series[outputs], n});
-    std::array<double, kChunkRows> factors;
-    const bool has_factors = find_factors(rows, sample, factors.data());
+  vectorized([=, sample = sample_, outputs = outputs_]() PYBOOST_INLINE {
+    std::array<double, kChunkRows> kept;
+    const double* factors = weights.empty() ? nullptr : &weights[rows.begin];
+    if (!sample.is_everything()) {
+      sample.mark(rows, kept.data());
+      for (size_t i = 0; factors && i < rows.size(); ++i) kept[i] *= factors[i];
+      factors = kept.data();
+    }
     for (size_t index = 0; index < 2 * outputs; ++index) {
-      const std::span<double> values{series[index], rows.size()};
-      if (has_factors) {
-        vectorized([&]() PYBOOST_INLINE {
-          for (size_t i = 0; i < values.size(); ++i) values[i] *= factors[i];
-        });
-      }
-      magnitudes_[index * chunks_ + rows.begin / kChunkRows] =
-          Magnitudes::of(values, counts.empty() ? nullptr : &counts[rows.begin]);
+      for (size_t i = 0; i < rows.size(); ++i) series[index][i] *= factors[i];
     }
   });
 }
 
-Derivative Gradients::derivative(size_t series) {
-  Derivative result{values_.span().subspan(series * data_.rows(), data_.rows()), {}};
-  for (size_t chunk = 0; chunk < chunks_; ++chunk) {
-    result.magnitudes += magnitudes_[series * chunks_ + chunk];
+void Gradients::start_round(const Subset& sample, ThreadPool& pool) {
+  sample_ = sample;
+  pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t) {
+    ChunkSpace space;
+    const ByOutput<double> series = outputs_ > 1
+                                        ? ByOutput<double>{&stored_[rows.begin], data_.rows()}
+                                        : ByOutput<double>{space.data(), kChunkRows};
+    compute(rows, series);
+    for (size_t index = 0; index < 2 * outputs_; ++index) {
+      magnitudes_[index * chunks_ + rows.begin / kChunkRows] =
+          Magnitudes::of(series[index], rows, data_.weights.counts());
+    }
+  });
+}
+
+ChunkValues Gradients::read(size_t output, Range rows, ChunkSpace& space) const {
+  if (outputs_ > 1) {
+    const ByOutput<const double> series{&stored_[rows.begin], data_.rows()};
+    return {series[output], series[outputs_ + output]};
   }
-  if (!(result.magnitudes.sum < 1e280)) {
+  compute(rows, {space.data(), kChunkRows});
+  return {space.data(), space.data() + kChunkRows};
+}
+
+Magnitudes Gradients::magnitudes(size_t output, Order order) const {
+  Magnitudes all;
+  const size_t first = (order * outputs_ + output) * chunks_;
+  for (size_t chunk = 0; chunk < chunks_; ++chunk) all += magnitudes_[first + chunk];
+  if (!(all.sum < 1e280)) {
     throw std::domain_error("the fit diverged: its scores overflowed. Lower learning_rate");
   }
-  return result;
+  return all;
 }
 
 }  // namespace pyboost

@@ -1,6 +1,10 @@
 // Every row's weighted g and h for one round, in full precision, and how large they are.
+//
+// With one output they are worked out afresh for each chunk that is read, which costs less than
+// fetching them from memory. With several they are stored, because each depends on all the scores.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -15,37 +19,41 @@ struct Magnitudes {
   double max = 0, sum = 0;
   int64_t nonzero = 0, exponent_sum = 0;
 
-  static Magnitudes of(std::span<const double> values, const double* counts);
+  // `counts` is empty, or has one for each row of the table.
+  static Magnitudes of(const double* values, Range rows, std::span<const double> counts);
   void operator+=(const Magnitudes& other);
 
   // About the geometric mean of the values other than zero. Unlike the mean, it ignores outliers.
   double typical() const;
 };
 
-// One of g and h for one output.
-struct Derivative {
-  std::span<double> values;
-  Magnitudes magnitudes;
-};
+enum Order { kG, kH };
+
+// g and h for a chunk of rows, indexed by Order.
+using ChunkValues = std::array<const double*, 2>;
+struct alignas(64) ChunkSpace : std::array<double, 2 * kChunkRows> {};
 
 class Gradients {
  public:
-  Gradients(const Dataset& data, const Loss& loss);
+  // `scores` holds one output's rows after another's.
+  Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores);
 
-  // `scores` holds one output's rows after another's. Rows outside `sample` get zeros.
-  void compute(std::span<const double> scores, const Subset& sample, ThreadPool& pool);
+  // Rows outside `sample` get zeros.
+  void start_round(const Subset& sample, ThreadPool& pool);
 
-  Derivative g(size_t output) { return derivative(output); }
-  Derivative h(size_t output) { return derivative(loss_.outputs() + output); }
+  // Valid until the output's scores change. The result may point into `space`.
+  ChunkValues read(size_t output, Range rows, ChunkSpace& space) const;
+  Magnitudes magnitudes(size_t output, Order order) const;
 
  private:
-  Derivative derivative(size_t series);
-  bool find_factors(Range rows, const Subset& sample, double* factors) const;
+  void compute(Range rows, ByOutput<double> series) const;
 
   const Dataset& data_;
   const Loss& loss_;
-  size_t chunks_;
-  Buffer<double> values_;               // a series per output for g, then the same for h
+  std::span<const double> scores_;
+  Subset sample_;
+  size_t outputs_, chunks_;
+  Buffer<double> stored_;               // a series per output for g, then the same for h
   std::vector<Magnitudes> magnitudes_;  // per series and chunk
 };
 

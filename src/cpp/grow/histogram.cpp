@@ -7,7 +7,7 @@
 namespace pyboost {
 namespace {
 
-constexpr size_t kPrefetchRows = 24;
+const size_t kPrefetchRowsV = getenv("PF") ? atoi(getenv("PF")) : 64;
 
 // The fit's innermost loop, compiled for each number of features so that it unrolls in full. With
 // `All`, the members are the block's first `Count`, and their offsets are constants.
@@ -20,12 +20,17 @@ void add_dense_rows(const PickedBlock& layout, std::span<const Row> rows, const 
   std::array<Cell*, Count> features;
   for (size_t i = 0; i < Count; ++i) {
     members[i] = layout.picked[i];
-    features[i] = cells + members[i] * kDenseCellStride;
+    features[i] = cells + layout.block->members[members[i]].first_cell;
   }
+  const size_t kPrefetchRows = kPrefetchRowsV;
+  const auto prefetch = [&](size_t row) {
+    __builtin_prefetch(bins + row * row_bytes);
+    __builtin_prefetch(bins + row * row_bytes + row_bytes - 1);
+    __builtin_prefetch(gradients + row);
+  };
+  for (const Row row : rows.first(std::min(kPrefetchRows, rows.size()))) prefetch(row);
   for (size_t position = 0; position < rows.size(); ++position) {
-    const size_t ahead = rows[std::min(position + kPrefetchRows, rows.size() - 1)];
-    __builtin_prefetch(bins + ahead * row_bytes);
-    __builtin_prefetch(gradients + ahead);
+    prefetch(rows[std::min(position + kPrefetchRows, rows.size() - 1)]);
     const uint8_t* row = bins + rows[position] * row_bytes;
     const Cell gradient = gradients[rows[position]];
 #pragma GCC unroll 32
@@ -68,7 +73,7 @@ void for_each_word(const PickedBlock& layout, const Update& update) {
       return;
     }
     for (const uint32_t member : layout.picked) {
-      const size_t begin = member * kDenseCellStride * kWords;
+      const size_t begin = block.members[member].first_cell * kWords;
       const size_t end = begin + (block.members[member].value_bins + 1) * kWords;
       for (size_t first = begin; first < end; first += 8) {
 #pragma GCC ivdep
@@ -108,7 +113,8 @@ void Histogram<Width>::add_rows(std::span<const Row> rows, const Cell* gradients
   static constexpr auto kForAll = dense_kernels<Cell, true>(kCounts);
   static constexpr auto kForSome = dense_kernels<Cell, false>(kCounts);
   const size_t last = layout.picked.size() - 1;
-  (layout.picked.back() == last ? kForAll : kForSome)[last](layout, rows, gradients, cells);
+  const bool is_all = layout.block->has_fixed_stride && layout.picked.back() == last;
+  (is_all ? kForAll : kForSome)[last](layout, rows, gradients, cells);
 }
 
 template <class Width>

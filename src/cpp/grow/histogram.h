@@ -25,6 +25,10 @@ struct Histogram {
   const PickedBlock& layout;
   Cell* cells;
 
+  static Histogram at(const PickedBlock& layout, Word* words, size_t first_cell) {
+    return {layout, reinterpret_cast<Cell*>(words) + first_cell};
+  }
+
   void clear() const;
   void add_rows(std::span<const Row> rows, const Cell* gradients) const;
   void add(const Cell* other) const;

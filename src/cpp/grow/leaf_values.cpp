@@ -6,15 +6,16 @@
 
 namespace pyboost {
 
-void set_values(Tree& tree, std::vector<LeafSums> sums, const Settings& settings, const Loss& loss,
+void set_values(Tree& tree, std::vector<RealSums> sums, const Settings& settings, const Loss& loss,
                 const Scores& scores) {
   const double trusted = loss.trusted_step();
   std::vector<uint8_t> is_doubtful;  // per node; empty while no leaf is
   for (size_t index = tree.nodes.size(); index-- > 0;) {
     Node& node = tree.nodes[index];
     if (!node.is_leaf()) {
-      const LeafSums &left = sums[node.left], &right = sums[node.right];
+      const RealSums &left = sums[node.left], &right = sums[node.right];
       sums[index] = {left.g + right.g, left.h + right.h};
+      node.gain = split_gain(left, right, settings.reg_lambda, settings.reg_alpha);
     }
     node.cover = sums[index].h;
     const double curvature = sums[index].h + settings.reg_lambda;

@@ -14,7 +14,7 @@
 namespace pyboost {
 
 // `sums` has an entry per node, filled in for leaves. `scores` knows each row's leaf.
-void set_values(Tree& tree, std::vector<LeafSums> sums, const Settings& settings, const Loss& loss,
+void set_values(Tree& tree, std::vector<RealSums> sums, const Settings& settings, const Loss& loss,
                 const Scores& scores);
 
 }  // namespace pyboost

@@ -6,7 +6,8 @@ namespace pyboost {
 namespace {
 
 constexpr size_t kMaxWordsPerCell = sizeof(Wide::Cell) / sizeof(Word);
-constexpr size_t kRowsPerCheckpoint = size_t{1} << 18;
+constexpr size_t kMaxPartCells = size_t{1} << 19;  // per worker
+constexpr size_t kMinRowsPerVisit = 256;           // to pay for bringing a part into cache
 
 size_t cells_in_use(const PickedBlock& layout) {
   if (layout.block->is_sparse) return layout.block->cells;
@@ -24,7 +25,7 @@ NodeSearch::NodeSearch(std::span<const Feature> features, std::span<const Featur
       partition_(partition),
       gradients_(gradients),
       pool_(pool),
-      scratch_(pool.size()) {
+      workers_(pool.size()) {
   for (const FeatureBlock& block : blocks) largest_block_ = std::max(largest_block_, block.cells);
 }
 
@@ -50,36 +51,37 @@ size_t NodeSearch::histogram_words() const {
   return cells * (gradients_.is_wide() ? kMaxWordsPerCell : 1);
 }
 
-// Lists the pieces and tasks, and returns the work that they hold.
-size_t NodeSearch::plan(std::span<const SearchJob> jobs) {
+NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
   size_t all_rows = 0;
   for (const SearchJob& job : jobs) all_rows += partition_.size(job.built->id);
-  // Enough tasks to keep the threads level, but each with enough rows to pay for adding it in.
-  const size_t fair_rows = ceil_div(all_rows * layouts_.size(), 2 * pool_.size());
-  const size_t min_rows = 8 * cells_in_use_ / cells_per_row_ + 512;
-  const size_t part_rows = pool_.size() == 1 ? SIZE_MAX / 2 : std::max(fair_rows, min_rows);
-
+  // Sharing a piece pays if it keeps the threads level, or lets nodes share the rows' cache lines.
+  const bool exceeds_cache = partition_.shards() > pool_.size() && jobs.size() > 1;
+  const size_t fair_rows = all_rows * layouts_.size() / (2 * pool_.size());
+  const size_t min_rows = std::max({exceeds_cache      ? 0
+                                    : pool_.size() > 1 ? fair_rows
+                                                       : SIZE_MAX,
+                                    4 * pool_.size() * cells_in_use_ / cells_per_row_,
+                                    kMinRowsPerVisit * partition_.shards()});
   pieces_.clear();
-  tasks_.clear();
-  size_t partial_words = 0;
+  part_cells_ = 0;
+  Plan work{0, 2 * jobs.size() * cells_in_use_};
   for (const SearchJob& job : jobs) {
     const size_t rows = partition_.size(job.built->id);
-    const size_t parts = std::max<size_t>(ceil_div(rows, part_rows), 1);
     for (const PickedBlock& layout : layouts_) {
-      for (size_t part = 0; part < parts; ++part) tasks_.push_back({pieces_.size(), part});
-      pieces_.push_back({&job, &layout, rows, parts, partial_words, {}});
-      partial_words += (parts - 1) * layout.block->cells * kMaxWordsPerCell;
-      if (parts > 1) partial_words += layout.block->cells * kMaxWordsPerCell;
+      Piece& piece = pieces_.emplace_back(Piece{&job, &layout, std::nullopt});
+      if (rows >= min_rows && partition_.shards() > 1 &&
+          part_cells_ + layout.block->cells <= kMaxPartCells) {
+        piece.part = std::exchange(part_cells_, part_cells_ + layout.block->cells);
+      }
+      (piece.part ? work.shared : work.rest) += rows * cells_per_row_ / layouts_.size();
     }
   }
-  if (partials_.size() < partial_words) partials_ = Buffer<Word>(partial_words);
-  if (parts_left_.size() < pieces_.size()) {
-    parts_left_ = std::vector<std::atomic<size_t>>(2 * pieces_.size());
+  shared_.clear();
+  for (const Piece& piece : pieces_) {
+    if (piece.part) shared_.push_back(&piece);
   }
-  for (size_t i = 0; i < pieces_.size(); ++i) {
-    parts_left_[i].store(pieces_[i].parts, std::memory_order_relaxed);
-  }
-  return all_rows * cells_per_row_ + 2 * jobs.size() * cells_in_use_;
+  std::ranges::stable_sort(shared_, {}, &Piece::layout);  // one block's rows at a time in cache
+  return work;
 }
 
 template <class Width>
@@ -103,42 +105,46 @@ Split NodeSearch::scan(const SearchNode& node, const Histogram<Width>& histogram
 }
 
 template <class Width>
-void NodeSearch::run(const Task& task, size_t worker, const Penalties& penalties) {
-  using Cell = typename Width::Cell;
-  Piece& piece = pieces_[task.piece];
-  const FeatureBlock& block = *piece.layout->block;
+Histogram<Width> NodeSearch::part_of(const Piece& piece, Worker& worker) const {
+  return Histogram<Width>::at(*piece.layout, worker.parts.data(), *piece.part);
+}
+
+template <class Width>
+void NodeSearch::add_shard(size_t shard, Worker& worker) {
+  if (!std::exchange(worker.has_parts, true)) {
+    const size_t words = part_cells_ * kMaxWordsPerCell;
+    if (worker.parts.size() < words) worker.parts = Buffer<Word>(2 * words);
+    for (const Piece* piece : shared_) part_of<Width>(*piece, worker).clear();
+  }
+  for (const Piece* piece : shared_) {
+    part_of<Width>(*piece, worker)
+        .add_rows(partition_.rows(piece->job->built->id, shard), gradients_.cells<Width>());
+    pool_.checkpoint();
+  }
+}
+
+template <class Width>
+void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties) {
   const SearchNode &built = *piece.job->built, *subtracted = piece.job->subtracted;
-
   const auto kept = [&](const SearchNode& node) {
-    return Histogram<Width>{*piece.layout,
-                            reinterpret_cast<Cell*>(node.histogram) + block.first_cell};
+    return Histogram<Width>::at(*piece.layout, node.histogram, piece.layout->block->first_cell);
   };
-  // Part 0 is where the whole ends up.
-  const auto place_of = [&](size_t part) -> Histogram<Width> {
-    if (part == 0 && built.histogram) return kept(built);
-    if (piece.parts > 1) {
-      return {*piece.layout,
-              reinterpret_cast<Cell*>(&partials_[piece.first_partial]) + part * block.cells};
-    }
-    Buffer<Word>& scratch = scratch_[worker];
-    if (scratch.size() == 0) scratch = Buffer<Word>(largest_block_ * kMaxWordsPerCell);
-    return {*piece.layout, reinterpret_cast<Cell*>(scratch.data())};
-  };
+  if (worker.scratch.size() == 0) worker.scratch = Buffer<Word>(largest_block_ * kMaxWordsPerCell);
+  const Histogram<Width> whole =
+      built.histogram ? kept(built) : Histogram<Width>::at(*piece.layout, worker.scratch.data(), 0);
 
-  const Histogram<Width> part = place_of(task.part);
-  part.clear();
-  const Range positions = Range{0, piece.rows}.part(task.part, piece.parts);
-  partition_.for_each_piece(built.id, positions, [&](std::span<const Row> rows) {
-    for (; rows.size() > kRowsPerCheckpoint; rows = rows.subspan(kRowsPerCheckpoint)) {
-      part.add_rows(rows.first(kRowsPerCheckpoint), gradients_.cells<Width>());
-      pool_.checkpoint();
+  whole.clear();
+  if (piece.part) {
+    for (Worker& other : workers_) {
+      if (other.has_parts) whole.add(part_of<Width>(piece, other).cells);
     }
-    part.add_rows(rows, gradients_.cells<Width>());
-  });
-  if (piece.parts > 1 && --parts_left_[task.piece] > 0) return;
-
-  const Histogram<Width> whole = place_of(0);
-  for (size_t other = 1; other < piece.parts; ++other) whole.add(place_of(other).cells);
+  } else {
+    for (size_t shard = 0; shard < partition_.shards(); ++shard) {
+      const std::span<const Row> rows = partition_.rows(built.id, shard);
+      whole.add_rows(rows, gradients_.cells<Width>());
+      if (rows.size() > kMinRowsPerVisit) pool_.checkpoint();
+    }
+  }
   whole.finish(built.total);
   piece.best[0] = scan(built, whole, penalties);
   if (!subtracted) return;
@@ -146,13 +152,22 @@ void NodeSearch::run(const Task& task, size_t worker, const Penalties& penalties
   piece.best[1] = scan(*subtracted, kept(*subtracted), penalties);
 }
 
+template <class Width>
+void NodeSearch::run(Plan work, const Penalties& penalties) {
+  for (Worker& worker : workers_) worker.has_parts = false;
+  if (!shared_.empty()) {
+    pool_.run(partition_.shards(), work.shared,
+              [&](size_t shard, size_t worker) { add_shard<Width>(shard, workers_[worker]); });
+  }
+  pool_.run(pieces_.size(), work.rest, [&](size_t piece, size_t worker) {
+    finish<Width>(pieces_[piece], workers_[worker], penalties);
+  });
+}
+
 void NodeSearch::search(std::span<const SearchJob> jobs, const Penalties& penalties) {
   if (layouts_.empty()) return;
-  const size_t work = plan(jobs);
-  pool_.run(tasks_.size(), work, [&](size_t task, size_t worker) {
-    gradients_.is_wide() ? run<Wide>(tasks_[task], worker, penalties)
-                         : run<Narrow>(tasks_[task], worker, penalties);
-  });
+  const Plan work = plan(jobs);
+  gradients_.is_wide() ? run<Wide>(work, penalties) : run<Narrow>(work, penalties);
   for (const Piece& piece : pieces_) {
     SearchNode* nodes[] = {piece.job->built, piece.job->subtracted};
     for (size_t i = 0; i < 2; ++i) {

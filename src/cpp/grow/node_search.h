@@ -1,11 +1,10 @@
-// Builds the histograms of a batch of nodes and finds their best splits, in one parallel pass.
+// Builds the histograms of a batch of nodes and finds their best splits.
 //
-// A task takes one block of features of one node from rows to split, while the histogram is in its
-// thread's cache. The rows of a large node are shared among several tasks, and the last of them to
-// finish adds up their parts.
+// A piece is one block of features of one node. A small piece goes from rows to split in one task,
+// while its histogram is in that thread's cache. For large pieces the threads first work through
+// the shards of rows, each adding to a part of its own, and the task then adds up those parts.
 #pragma once
 
-#include <atomic>
 #include <span>
 #include <vector>
 
@@ -47,21 +46,33 @@ class NodeSearch {
   void search(std::span<const SearchJob> jobs, const Penalties& penalties);
 
  private:
-  // One block of one job.
   struct Piece {
     const SearchJob* job;
     const PickedBlock* layout;
-    size_t rows, parts, first_partial;
-    Split best[2];  // for the built and the subtracted node
+    std::optional<size_t> part;  // if it is shared: where each worker's part lies, in cells
+    Split best[2] = {};          // for the built and the subtracted node
   };
 
-  struct Task {
-    size_t piece, part;
+  struct alignas(64) Worker {
+    Buffer<Word> scratch;  // a histogram that is not kept
+    Buffer<Word> parts;
+    bool has_parts = false;
   };
 
-  size_t plan(std::span<const SearchJob> jobs);
+  // The work that each of the two steps holds.
+  struct Plan {
+    size_t shared = 0, rest = 0;
+  };
+
+  Plan plan(std::span<const SearchJob> jobs);
   template <class Width>
-  void run(const Task& task, size_t worker, const Penalties& penalties);
+  void run(Plan plan, const Penalties& penalties);
+  template <class Width>
+  Histogram<Width> part_of(const Piece& piece, Worker& worker) const;
+  template <class Width>
+  void add_shard(size_t shard, Worker& worker);
+  template <class Width>
+  void finish(Piece& piece, Worker& worker, const Penalties& penalties);
   template <class Width>
   Split scan(const SearchNode& node, const Histogram<Width>& histogram,
              const Penalties& penalties) const;
@@ -75,10 +86,9 @@ class NodeSearch {
   std::vector<PickedBlock> layouts_;
   size_t cells_per_row_ = 0, cells_in_use_ = 0, largest_block_ = 0;
   std::vector<Piece> pieces_;
-  std::vector<Task> tasks_;
-  std::vector<std::atomic<size_t>> parts_left_;  // per piece
-  Buffer<Word> partials_;                        // the parts of shared pieces
-  std::vector<Buffer<Word>> scratch_;            // per worker: a block that is not kept
+  std::vector<const Piece*> shared_;
+  size_t part_cells_ = 0;
+  std::vector<Worker> workers_;
 };
 
 }  // namespace pyboost

@@ -1,6 +1,7 @@
 #include "grow/quantizer.h"
 
 #include <array>
+#include <utility>
 
 namespace pyboost {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr double kWideSumLimit = 0x1.fp61;
 constexpr double kRowLimit = 0x1p50;    // what round_to_integer can take
 constexpr double kMinTypicalUnits = 2;  // below this, narrow cells lose the ordinary rows
-constexpr double kCeilingOverTypical = 0x1p28;
+constexpr double kCeilingOverTypical = 0x1p28, kFloorOverCeiling = 0x1p-16;
 
 // The largest power of two that is at most x.
 double power_below(double x) { return std::ldexp(1.0, std::ilogb(std::min(x, 0x1p1000))); }
@@ -36,37 +37,64 @@ PYBOOST_INLINE inline Sums pack_rows(const double* g, const double* h, size_t ro
 
 }  // namespace
 
-Quantizer::Quantizer(const Dataset& data, const Settings& settings, bool always_wide)
-    : rows_(data.rows()),
+Quantizer::Quantizer(const Gradients& gradients, const Dataset& data, const Settings& settings,
+                     bool always_wide)
+    : gradients_(gradients),
+      rows_(data.rows()),
       counts_(data.weights.counts()),
       total_count_(counts_.empty() ? static_cast<double>(rows_) : data.weights.total()),
       always_wide_(always_wide || total_count_ > 0x1p28) {
-  g_.least_that_matters = std::max(settings.reg_alpha, std::sqrt(settings.gamma));
+  series_[kG].least_that_matters = std::max(settings.reg_alpha, std::sqrt(settings.gamma));
+  series_[kH].least_that_matters = std::max(settings.reg_lambda, settings.min_child_weight);
 }
 
-void Quantizer::take(Series& series, Derivative derivative) const {
-  static_cast<Derivative&>(series) = derivative;
-  series.excesses.clear();
-  if (series.magnitudes.nonzero == 0) return;
+void Quantizer::measure(Order order, ThreadPool& pool) {
+  Series& series = series_[order];
+  const Magnitudes all = series.magnitudes = gradients_.magnitudes(output_, order);
+  series.lowered.clear();
+  if (all.nonzero == 0) return;
   if (!series.ceiling) {
-    series.ceiling =
-        std::max(series.magnitudes.typical(), series.least_that_matters) * kCeilingOverTypical;
+    series.ceiling = std::max(all.typical(), series.least_that_matters) * kCeilingOverTypical;
   }
-  const double ceiling = *series.ceiling;
-  if (series.magnitudes.max <= ceiling) return;
+  if (all.max <= *series.ceiling) return;
 
-  const auto is_huge = [&](double value) { return std::abs(value) > ceiling; };
-  if (static_cast<size_t>(std::ranges::count_if(series.values, is_huge)) > 1 + rows_ / 20) return;
-  for (Row row = 0; row < rows_; ++row) {
-    double& value = series.values[row];
-    if (!is_huge(value)) continue;
-    // In proportion, since the huge rows may be all there is to learn, but never into the rest.
-    const double share = std::max(std::abs(value) / series.magnitudes.max, 0x1p-20);
-    const double lowered = std::copysign(ceiling * share, value);
-    series.excesses.push_back({row, (value - lowered) * (counts_.empty() ? 1 : counts_[row])});
-    value = lowered;
+  const double floor = *series.ceiling * kFloorOverCeiling;
+  ChunkSpace space;
+  std::vector<Lowered> lowered;
+  for (size_t first = 0; first < rows_; first += kChunkRows) {
+    const Range rows{first, std::min(first + kChunkRows, rows_)};
+    const double* values = gradients_.read(output_, rows, space)[order];
+    for (Row row = first; row < rows.end; ++row) {
+      const double value = values[row - first];
+      if (std::abs(value) <= floor) continue;
+      // In proportion, since the huge rows may be all there is to learn, but never into the rest.
+      const double scaled = std::abs(value) / all.max * *series.ceiling;
+      const double low = std::copysign(std::max(scaled, floor), value);
+      lowered.push_back({row, low, (value - low) * (counts_.empty() ? 1 : counts_[row])});
+    }
+    if (lowered.size() > 1 + rows_ / 20) return;
+    pool.checkpoint();
   }
-  series.magnitudes = Magnitudes::of(series.values, counts_.empty() ? nullptr : counts_.data());
+  series.lowered = std::move(lowered);
+  series.magnitudes = {};
+  for (size_t first = 0; first < rows_; first += kChunkRows) {
+    const Range rows{first, std::min(first + kChunkRows, rows_)};
+    series.magnitudes += Magnitudes::of(read(rows, space)[order], rows, counts_);
+  }
+}
+
+ChunkValues Quantizer::read(Range rows, ChunkSpace& space) const {
+  ChunkValues values = gradients_.read(output_, rows, space);
+  for (const Order order : {kG, kH}) {
+    const std::vector<Lowered>& lowered = series_[order].lowered;
+    auto entry = std::ranges::lower_bound(lowered, rows.begin, {}, &Lowered::row);
+    for (double* own = &space[order * kChunkRows]; entry != lowered.end() && entry->row < rows.end;
+         ++entry) {
+      if (values[order] != own) std::copy_n(std::exchange(values[order], own), rows.size(), own);
+      own[entry->row - rows.begin] = entry->value;
+    }
+  }
+  return values;
 }
 
 // Scales are powers of two, so that whole numbers stay exact.
@@ -74,7 +102,7 @@ Scale Quantizer::fit_scale(double sum_limit) const {
   const auto fit = [&](const Magnitudes& sizes) {
     return sizes.max > 0 ? power_below(std::min(sum_limit / sizes.sum, kRowLimit / sizes.max)) : 1;
   };
-  return {fit(g_.magnitudes), fit(h_.magnitudes)};
+  return {fit(series_[kG].magnitudes), fit(series_[kH].magnitudes)};
 }
 
 // Narrow cells round g coarsely, so its scale is tied to the largest g: rescaling the target then
@@ -83,16 +111,18 @@ Scale Quantizer::fit_scale(double sum_limit) const {
 Scale Quantizer::fit_narrow_scale() const {
   const double sum_limit = 0x1.ffp30 - total_count_;  // rounding may add one unit per row
   Scale scale = fit_scale(sum_limit);
-  if (g_.magnitudes.max > 1e-280) {
-    const double unit = 0.7390851332151607 / g_.magnitudes.max;
-    scale.g = unit * power_below(sum_limit / (g_.magnitudes.sum * unit));
+  if (series_[kG].magnitudes.max > 1e-280) {
+    const double unit = 0.7390851332151607 / series_[kG].magnitudes.max;
+    scale.g = unit * power_below(sum_limit / (series_[kG].magnitudes.sum * unit));
   }
   return scale;
 }
 
 template <class Width>
 Sums Quantizer::pack(Range rows, Scale scale, typename Width::Cell* cells) const {
-  const double *g = &g_.values[rows.begin], *h = &h_.values[rows.begin];
+  ChunkSpace space;
+  const ChunkValues values = read(rows, space);
+  const double *g = values[kG], *h = values[kH];
   const double* counts = counts_.empty() ? nullptr : &counts_[rows.begin];
   Word* words = reinterpret_cast<Word*>(cells);
   return vectorized([=]() PYBOOST_INLINE {
@@ -108,27 +138,27 @@ void Quantizer::pack_all(ThreadPool& pool) {
   using Cell = typename Width::Cell;
   const size_t words = rows_ * sizeof(Cell) / sizeof(Word);
   if (cells_.size() < words) cells_ = Buffer<Word>(words);
-  std::atomic<int64_t> total_g = 0, total_h = 0;
-  pool.run_chunks(rows_, 4 * kChunkRows, 1, [&](Range rows, size_t) {
-    const Sums sums =
+  struct alignas(64) Subtotal : Sums {};
+  std::vector<Subtotal> by_worker(pool.size());
+  pool.run_chunks(rows_, kChunkRows, 1, [&](Range rows, size_t worker) {
+    by_worker[worker] +=
         pack<Width>(rows, scale_, reinterpret_cast<Cell*>(cells_.data()) + rows.begin);
-    total_g += sums.g;
-    total_h += sums.h;
   });
-  total_ = {total_g, total_h};
+  total_ = std::accumulate(by_worker.begin(), by_worker.end(), Sums{});
 }
 
-void Quantizer::quantize(Derivative g, Derivative h, ThreadPool& pool) {
-  take(g_, g);
-  take(h_, h);
+void Quantizer::quantize(size_t output, ThreadPool& pool) {
+  output_ = output;
+  measure(kG, pool);
+  measure(kH, pool);
   const Scale narrow = always_wide_ ? Scale{} : fit_narrow_scale();
-  is_wide_ = always_wide_ || g_.magnitudes.typical() * narrow.g < kMinTypicalUnits ||
-             h_.magnitudes.typical() * narrow.h < kMinTypicalUnits;
+  is_wide_ = always_wide_ || series_[kG].magnitudes.typical() * narrow.g < kMinTypicalUnits ||
+             series_[kH].magnitudes.typical() * narrow.h < kMinTypicalUnits;
   scale_ = is_wide_ ? fit_scale(kWideSumLimit) : narrow;
   is_wide_ ? pack_all<Wide>(pool) : pack_all<Narrow>(pool);
 }
 
-std::vector<LeafSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
+std::vector<RealSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
                                              ThreadPool& pool) const {
   // Neighbouring rows often share a leaf. Alternating between copies keeps their additions apart.
   constexpr size_t kCopies = 4;
@@ -152,15 +182,15 @@ std::vector<LeafSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_r
   std::vector<Sums> totals(nodes);
   for (const Buffer<Wide::Cell>& sums : by_worker) {
     for (size_t i = 0; i < sums.size(); ++i) {
-      totals[i / kCopies] = totals[i / kCopies] + Wide::unpack(sums[i]);
+      totals[i / kCopies] += Wide::unpack(sums[i]);
     }
   }
-  std::vector<LeafSums> result;
+  std::vector<RealSums> result;
   for (const Sums& total : totals) {
     result.push_back({to_double(total.g) / scale.g, to_double(total.h) / scale.h});
   }
-  for (const auto& [row, amount] : g_.excesses) result[leaf_of_row[row]].g += amount;
-  for (const auto& [row, amount] : h_.excesses) result[leaf_of_row[row]].h += amount;
+  for (const Lowered& entry : series_[kG].lowered) result[leaf_of_row[entry.row]].g += entry.excess;
+  for (const Lowered& entry : series_[kH].lowered) result[leaf_of_row[entry.row]].h += entry.excess;
   return result;
 }
 

@@ -16,15 +16,12 @@
 
 namespace pyboost {
 
-struct LeafSums {
-  double g = 0, h = 0;
-};
-
 class Quantizer {
  public:
-  Quantizer(const Dataset& data, const Settings& settings, bool always_wide);
+  Quantizer(const Gradients& gradients, const Dataset& data, const Settings& settings,
+            bool always_wide);
 
-  void quantize(Derivative g, Derivative h, ThreadPool& pool);
+  void quantize(size_t output, ThreadPool& pool);
 
   bool is_wide() const { return is_wide_; }
   Scale scale() const { return scale_; }
@@ -36,23 +33,25 @@ class Quantizer {
   }
 
   // The sums of g and h over the rows at each of `nodes` nodes.
-  std::vector<LeafSums> sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
+  std::vector<RealSums> sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
                                     ThreadPool& pool) const;
 
  private:
-  struct Excess {
+  struct Lowered {
     Row row;
-    double amount;
+    double value, excess;
   };
 
-  // g or h, with the rows that were lowered.
-  struct Series : Derivative {
+  // What is known of g, or of h.
+  struct Series {
+    Magnitudes magnitudes;
+    std::vector<Lowered> lowered;   // by row
     double least_that_matters = 0;  // the penalties ignore anything much smaller
     std::optional<double> ceiling;  // set in the first round, from the data's own scale
-    std::vector<Excess> excesses;
   };
 
-  void take(Series& series, Derivative derivative) const;
+  void measure(Order order, ThreadPool& pool);
+  ChunkValues read(Range rows, ChunkSpace& space) const;
   Scale fit_scale(double sum_limit) const;
   Scale fit_narrow_scale() const;
   template <class Width>
@@ -60,11 +59,12 @@ class Quantizer {
   template <class Width>
   void pack_all(ThreadPool& pool);
 
-  size_t rows_;
+  const Gradients& gradients_;
+  size_t output_ = 0, rows_;
   std::span<const double> counts_;
   double total_count_;
   bool always_wide_, is_wide_ = false;
-  Series g_, h_;
+  std::array<Series, 2> series_;
   Scale scale_;
   Sums total_;
   Buffer<Word> cells_;

@@ -11,8 +11,13 @@
 namespace pyboost {
 namespace {
 
-constexpr size_t kMinShardRows = 8192;
-constexpr size_t kMaxShardRows = size_t{1} << 23;  // keeps a task short enough to interrupt
+size_t count_shards(size_t rows, size_t threads) {
+  constexpr size_t kMinRows = 4096, kMaxRows = size_t{1} << 23;
+  static const size_t kCachedRows = getenv("SH") ? atoi(getenv("SH")) : 65536;
+  const size_t per_thread = std::min(ceil_div(rows, threads * kCachedRows), ceil_div(128, threads));
+  // Many shards would slow deep trees, but a task must stay short enough to interrupt.
+  return std::max(std::min(per_thread * threads, rows / kMinRows), ceil_div(rows, kMaxRows));
+}
 
 // The first place in [from, end) that holds `row` or more, which is usually near `from`.
 const Row* gallop(const Row* from, const Row* end, Row row) {
@@ -74,14 +79,14 @@ PYBOOST_AVX512 Sides divide_avx512(const uint8_t* bins, const Rule& rule, std::s
 RowPartition::RowPartition(const BinnedColumns& columns, ThreadPool& pool)
     : columns_(columns),
       pool_(pool),
-      shards_(std::max(std::min(columns.rows() / kMinShardRows, pool.size()),
-                       ceil_div(columns.rows(), kMaxShardRows))),
+      shards_(count_shards(columns.rows(), pool.size())),
       rows_(columns.rows()),
-      spare_(columns.rows()) {}
+      spare_(columns.rows()),
+      stretches_(shards_) {}
 
 void RowPartition::reset(const Subset& sample, bool inside) {
-  stretches_.resize(shards_);
-  is_divided_.assign(1, false);
+  is_divided_.clear();
+  make_room(1);
   pool_.run(shards_, rows_.size() / 4, [&](size_t shard, size_t) {
     Range& root = stretch(0, shard) = Range{0, rows_.size()}.part(shard, shards_);
     const auto first = static_cast<Row>(root.begin), count = static_cast<Row>(root.size());
@@ -105,7 +110,7 @@ size_t RowPartition::size(size_t node) const {
 }
 
 void RowPartition::make_room(size_t nodes) {
-  stretches_.resize(nodes * shards_);
+  for (std::vector<Range>& shard : stretches_) shard.resize(nodes);
   is_divided_.resize(nodes);
 }
 
@@ -140,9 +145,12 @@ void RowPartition::split(std::span<const uint32_t> nodes, std::span<const Rule> 
     rows += size(node);
     is_divided_[node] = true;
   }
-  pool_.run(shards_ * nodes.size(), rows, [&](size_t task, size_t) {
-    const uint32_t node = nodes[task % nodes.size()];
-    divide(node, task / nodes.size(), rules[node]);
+  // With too few shards to go round, the nodes are shared out too.
+  const size_t groups = std::min(nodes.size(), ceil_div(pool_.size(), shards_));
+  pool_.run(shards_ * groups, rows, [&](size_t task, size_t) {
+    for (size_t i = task % groups; i < nodes.size(); i += groups) {
+      divide(nodes[i], task / groups, rules[nodes[i]]);
+    }
   });
 }
 
@@ -151,8 +159,7 @@ void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint3
     const uint32_t node = pending.back();
     pending.pop_back();
     const Rule& rule = rules[node];
-    const Range whole = stretch(node, shard);
-    const std::span<const Row> rows = rows_.span().subspan(whole.begin, whole.size());
+    const std::span<const Row> rows = this->rows(node, shard);
     if (rule.is_leaf()) {
       for (const Row row : rows) leaf_of_row[row] = node;
     } else if (!is_divided_[node] && rules[rule.left].is_leaf() && rules[rule.left + 1].is_leaf()) {

@@ -1,8 +1,9 @@
 // Which rows are at which node of the tree being grown.
 //
-// The rows are divided into shards, about one per thread. In each shard a node is one stretch of an
-// index array, with rows rising, and a split divides that stretch in place. Shards never trade
-// rows, so nothing is merged.
+// The rows are divided into shards that about fit a thread's cache. In each shard a node is one
+// stretch of an index array, with rows rising, and a split divides that stretch in place. Shards
+// never trade rows, so nothing is merged. All nodes of one shard are handled together, so that a
+// level of the tree reads each cache line from memory once, and not once per node.
 #pragma once
 
 #include <array>
@@ -46,22 +47,14 @@ class RowPartition {
 
   size_t size(size_t node) const;
 
-  // Calls visit(rows) for the pieces of a node that lie at positions `part` among its rows.
-  template <class Visit>
-  void for_each_piece(size_t node, Range part, const Visit& visit) const {
-    size_t passed = 0;
-    for (size_t shard = 0; shard < shards_; ++shard) {
-      const Range rows = stretch(node, shard);
-      const size_t begin = std::max(part.begin, passed);
-      const size_t end = std::min(part.end, passed + rows.size());
-      if (begin < end) visit(rows_.span().subspan(rows.begin + begin - passed, end - begin));
-      passed += rows.size();
-    }
+  size_t shards() const { return shards_; }
+  std::span<const Row> rows(size_t node, size_t shard) const {
+    return rows_.span().subspan(stretch(node, shard).begin, stretch(node, shard).size());
   }
 
  private:
-  Range& stretch(size_t node, size_t shard) { return stretches_[node * shards_ + shard]; }
-  Range stretch(size_t node, size_t shard) const { return stretches_[node * shards_ + shard]; }
+  Range& stretch(size_t node, size_t shard) { return stretches_[shard][node]; }
+  Range stretch(size_t node, size_t shard) const { return stretches_[shard][node]; }
   void make_room(size_t nodes);
   void divide(size_t node, size_t shard, const Rule& rule);
   void finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row);
@@ -70,8 +63,8 @@ class RowPartition {
   ThreadPool& pool_;
   size_t shards_;
   Buffer<Row> rows_, spare_;
-  std::vector<Range> stretches_;
-  std::vector<uint8_t> is_divided_;  // per node
+  std::vector<std::vector<Range>> stretches_;  // per shard and node
+  std::vector<uint8_t> is_divided_;            // per node
 };
 
 }  // namespace pyboost

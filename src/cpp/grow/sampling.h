@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/random.h"
+#include "runtime/thread_pool.h"
 
 namespace pyboost {
 
@@ -34,6 +35,14 @@ class Subset {
 
   bool is_everything() const { return limit_ == UINT64_MAX; }
   PYBOOST_INLINE bool contains(uint64_t index) const { return random_.bits(index) <= limit_; }
+
+  // Writes 1 for each index that is in, and 0 for the others.
+  template <class T>
+  PYBOOST_INLINE void mark(Range indices, T* marks) const {
+    const Subset subset = *this;  // a copy that the stores cannot change
+    for (size_t i = 0; i < indices.size(); ++i)
+      marks[i] = subset.contains(indices.begin + i) ? 1 : 0;
+  }
 
  private:
   Subset(Random random, uint64_t limit) : random_(random), limit_(limit) {}

@@ -19,6 +19,12 @@ PYBOOST_INLINE inline T minus(T a, T b) {
   return static_cast<T>(static_cast<std::make_unsigned_t<T>>(a) - b);
 }
 
+// shrink(left) + shrink(right) - shrink(left + right), without subtracting the large numbers.
+template <class Real>
+PYBOOST_INLINE inline Real lost_to_alpha(Real left, Real right, Real alpha) {
+  return within(left + right, alpha) - within(left, alpha) - within(right, alpha);
+}
+
 }  // namespace
 
 Penalties::Penalties(const Settings& settings, Scale scale)
@@ -28,17 +34,21 @@ Penalties::Penalties(const Settings& settings, Scale scale)
           std::clamp(std::ceil(settings.min_child_weight * scale.h), 1.0, 0x1p62))),
       scale_(scale) {}
 
+double split_gain(RealSums left, RealSums right, double lambda, double alpha) {
+  const double gl = shrink(left.g, alpha), a = left.h + lambda;
+  const double gr = shrink(right.g, alpha), b = right.h + lambda;
+  const double g = shrink(left.g + right.g, alpha), c = left.h + right.h + lambda;
+  if (a == 0 || b == 0) return 0;
+  const double contrast = gl / a - gr / b, lost = lost_to_alpha(left.g, right.g, alpha);
+  // The last two terms are (gl + gr)^2 / (a + b) - g^2 / c, in a form that does not cancel.
+  const double twice_gain = contrast * contrast * (a / (a + b) * b) +
+                            lost * ((gl + gr + g) / (a + b)) - g * (g / c) * (lambda / (a + b));
+  return twice_gain > 1e-24 * g * (g / c) ? twice_gain / 2 : 0;
+}
+
 double Penalties::gain(Sums left, Sums right) const {
-  const double gl = shrink(to_double(left.g), alpha), a = to_double(left.h) + lambda;
-  const double gr = shrink(to_double(right.g), alpha), b = to_double(right.h) + lambda;
-  const double g = shrink(to_double(left.g + right.g), alpha);
-  const double c = to_double(left.h + right.h) + lambda;
-  const double contrast = gl * b - gr * a, both = alpha > 0 ? gl + gr : g;
-  // The last two terms are both^2 / (a + b) - g^2 / c, in a form that does not cancel.
-  const double twice_gain = contrast * contrast / (a * b * (a + b)) +
-                            (both - g) * (both + g) / (a + b) - g * g * lambda / (c * (a + b));
-  if (twice_gain <= 1e-24 * g * g / c) return 0;
-  return twice_gain / 2 / scale_.g * scale_.h / scale_.g;
+  const auto real = [](Sums sums) { return RealSums{to_double(sums.g), to_double(sums.h)}; };
+  return split_gain(real(left), real(right), lambda, alpha) / scale_.g * scale_.h / scale_.g;
 }
 
 template <class Width>
@@ -81,11 +91,12 @@ PYBOOST_INLINE inline int32_t SplitScan<Width>::rate_cuts(const Cell* running, s
     const Int right_g = minus(total_g, left_g), right_h = minus(total_h, left_h);
 
     Real gl = to_real(left_g) * per_g, gr = to_real(right_g) * per_g;
+    const Real lost = HasAlpha ? lost_to_alpha(gl, gr, alpha) : 0;
     if constexpr (HasAlpha) gl = shrink(gl, alpha), gr = shrink(gr, alpha);
     const Real a = to_real(left_h) * per_h + lambda, b = to_real(right_h) * per_h + lambda;
     const Real contrast = gl * b - gr * a;
     Real merit = contrast * contrast / (a * b);
-    if constexpr (HasAlpha) merit += (gl + gr - shrunk_total) * (gl + gr + shrunk_total);
+    if constexpr (HasAlpha) merit += lost * (gl + gr + shrunk_total);
 
     const bool allowed = (std::min(left_h, right_h) >= min_h) & (cut < count);
     merits[cut] = std::bit_cast<int32_t>(static_cast<float>(merit)) & -int32_t{allowed};

@@ -26,13 +26,15 @@ struct Split {
   }
 };
 
+// The article's gain, before gamma is taken off. It is 0 if it may be only rounding.
+double split_gain(RealSums left, RealSums right, double lambda, double alpha);
+
 // The settings that shape a split, in one tree's integer units.
 class Penalties {
  public:
   Penalties(const Settings& settings, Scale scale);
 
-  // The article's gain, before gamma is taken off. It is 0 if it may be only rounding.
-  double gain(Sums left, Sums right) const;
+  double gain(Sums left, Sums right) const;  // in the loss's own units
 
   double lambda, alpha;
   int64_t min_h;
@@ -41,10 +43,15 @@ class Penalties {
   Scale scale_;
 };
 
+template <class Real>
+PYBOOST_INLINE inline Real within(Real g, Real alpha) {
+  return std::min(std::max(g, -alpha), alpha);
+}
+
 // G moved toward 0 by alpha, as the L1 penalty asks.
 template <class Real>
 PYBOOST_INLINE inline Real shrink(Real g, Real alpha) {
-  return g - std::min(std::max(g, -alpha), alpha);
+  return g - within(g, alpha);
 }
 
 template <class Width>

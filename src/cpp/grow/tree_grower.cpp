@@ -76,7 +76,6 @@ void TreeGrower::record_split(Growth& growth, const Leaf& parent) const {
   const Cuts& cuts = cuts_[split.feature];
   Node& node = growth.result.tree.branch(parent.id, split.feature);
   node.missing_left = split.missing_left;
-  node.gain = parent.gain;
   Rule& rule = growth.result.rules[parent.id];
   rule.feature = split.feature;
   rule.left = node.left;

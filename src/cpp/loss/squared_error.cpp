@@ -35,17 +35,20 @@ class SquaredError : public Loss {
   // spent walking back. In that case we start among the ordinary rows.
   std::vector<double> start(const Dataset& data) const override {
     const double mean = best_constant(data).front();
-    const auto above = [&](size_t i) { return (data.y[i] > mean) * data.weights[i]; };
-    const double share_above = sum_in_lanes(data.rows(), above) / data.weights.total();
-    if (std::min(share_above, 1 - share_above) > kMaxExtremeShare) return {mean};
+    const std::span<const double> counts = data.weights.counts();
+    const auto count = [&](size_t i) { return counts.empty() ? 1 : counts[i]; };
+    const double all = sum_in_lanes(data.rows(), count);
+    const double above =
+        sum_in_lanes(data.rows(), [&](size_t i) { return (data.y[i] > mean) * count(i); });
+    if (std::min(above, all - above) > std::min(kMaxExtremeRows, all / 20)) return {mean};
 
     Group ordinary;
     for (size_t i = 0; i < data.rows(); ++i) {
-      if ((data.y[i] > mean) == (share_above > 0.5)) ordinary.add(data.y[i], data.weights[i]);
+      if ((data.y[i] > mean) == (above > all / 2)) ordinary.add(data.y[i], data.weights[i]);
     }
     const double range = ordinary.high - ordinary.low;
     const double distance = std::max(mean - ordinary.high, ordinary.low - mean);
-    return {range > 0 && distance > range ? ordinary.sum / ordinary.weight : mean};
+    return {range > 0 && distance > 10 * range ? ordinary.sum / ordinary.weight : mean};
   }
 
   std::vector<MeanTarget> mean_targets(const Dataset& data) const override {
@@ -68,7 +71,7 @@ class SquaredError : public Loss {
   double metric(double mean_loss) const override { return std::sqrt(mean_loss); }
 
  private:
-  static constexpr double kMaxExtremeShare = 0.02;
+  static constexpr double kMaxExtremeRows = 5;  // more are a heavy tail, which belongs in the mean
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 import datetime as dt
 import numbers
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 # Dates, times and durations become microseconds, which doubles hold exactly until the year 2255.
 Kind: TypeAlias = Literal["numbers", "dates", "durations", "times", "text", "objects"]
+
+EXACT_IN_A_DOUBLE = 2**53
 
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
@@ -37,10 +39,10 @@ class Numbers:
 
     def to_coded(self) -> "Coded":
         levels, codes = np.unique(self.values, return_inverse=True)
-        return Coded(codes, levels.tolist())
+        return Coded(codes, levels.tolist(), number_kind=self.kind)
 
     def is_all_missing(self) -> bool:
-        return bool(np.isnan(self.values).all())
+        return bool(np.isnan(self.values[0]) and np.isnan(self.values).all())
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Coded:
     codes: NDArray[Any]
     values: list[Any]
     is_categorical: bool = False  # whether its dtype says so
+    number_kind: Kind = "numbers"  # what the numbers among its values stand for
 
     @cached_property
     def _types(self) -> set[type]:
@@ -60,7 +63,14 @@ class Coded:
         """The kinds of its values, missing ones aside."""
         if self._types == {str}:
             return {"text"}
-        return {kind_of(t) for t in {type(v) for v in self.values if not _is_missing(v)}}
+        kinds = map(kind_of, set(map(type, self.present_values)))
+        return {self.number_kind if kind == "numbers" else kind for kind in kinds}
+
+    @cached_property
+    def present_values(self) -> list[Any]:
+        if self._types <= {str, int}:
+            return self.values
+        return [value for value in self.values if not _is_missing(value)]
 
     @property
     def kind(self) -> Kind:
@@ -71,8 +81,14 @@ class Coded:
         """Its values, in a form that is equal whatever the dtype. None is missing."""
         return self.values if self._types <= {str, int} else list(map(_level, self.values))
 
+    @cached_property
+    def keys(self) -> list[Hashable]:
+        """Its levels as a category matches them: 0.1 is one level in float32 and float64."""
+        return self.levels if self._types <= {str, int} else list(map(_key, self.levels))
+
     def to_numbers(self) -> NDArray[np.float64]:
-        return np.array([*self.levels, None], dtype=np.float64).take(self.codes)
+        numbers: NDArray[np.float64] = np.array([*self.levels, None], dtype=np.float64)[self.codes]
+        return numbers
 
     def to_coded(self) -> "Coded":
         return self
@@ -90,10 +106,10 @@ class Coded:
         codes = self.codes if rows is None else self.codes[rows]
         used = np.flatnonzero(Coded(codes, self.values).counts()[:-1])
         if len(used) == len(self.values):
-            return self if rows is None else Coded(codes, self.values, self.is_categorical)
+            return self if rows is None else replace(self, codes=codes)
         renumbered = np.full(len(self.values) + 1, -1)
         renumbered[used] = np.arange(len(used))
-        return Coded(renumbered[codes], [self.values[i] for i in used], self.is_categorical)
+        return replace(self, codes=renumbered[codes], values=[self.values[i] for i in used])
 
 
 Column: TypeAlias = Numbers | Coded
@@ -104,9 +120,11 @@ def kind_of(value_type: type) -> Kind:
 
 
 def _is_missing(value: Any) -> bool:
-    # NaN and NaT differ from themselves, and pandas' NA answers the question with itself.
-    differs = value != value
-    return value is None or (differs is value and not isinstance(value, np.bool_ | bool)) or differs
+    # NaN and NaT differ from themselves, and pandas' NA will not say.
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
 
 
 def _level(value: Any) -> Hashable:
@@ -130,6 +148,13 @@ def _level(value: Any) -> Hashable:
         return value // _MICROSECOND + getattr(value, "nanoseconds", 0) % 1000 / 1000
     level: Hashable = value
     return level
+
+
+def _key(level: Hashable) -> Hashable:
+    if not isinstance(level, float) or level.is_integer() or abs(level) > 2**24:
+        return level
+    single = np.float32(level)
+    return float(str(single)) if float(single) == level else level
 
 
 def _microseconds(times: NDArray[Any]) -> NDArray[np.float64]:

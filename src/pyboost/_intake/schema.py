@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyboost import _core
-from pyboost._intake.columns import Coded, Column, Kind, kind_of, readable
-from pyboost._intake.number_text import refuse_numbers_as_text
+from pyboost._intake.columns import Coded, Column, Kind, Numbers, kind_of, readable
 from pyboost._intake.table import Names, RawTable, describe_column, read_table
+from pyboost._intake.text import check_category, is_number, parse_iso_dates
 
 UNSEEN = -1
 
@@ -22,29 +22,25 @@ class Levels:
     """A categorical column's levels, each with its code. Missing is a level too, as None."""
 
     codes: dict[Hashable, int]
-    has_text: bool
-    has_other: bool
+    kinds: set[Kind]
 
     @classmethod
     def of(cls, column: Coded) -> "Levels":
-        levels = list(dict.fromkeys(column.levels + [None] * bool(column.codes.min() < 0)))
+        levels = list(dict.fromkeys(column.keys + [None] * bool(column.codes.min() < 0)))
         if len(levels) <= _core.MAX_SUBSET_LEVELS:
             levels.sort(key=_order)  # codes break ties between splits, so dtype must not set them
         codes = dict(zip(levels, range(len(levels)), strict=True))
-        return cls(codes, "text" in column.kinds, bool(column.kinds - {"text"}))
+        return cls(codes, column.kinds)
 
     def encode(self, column: Coded) -> NDArray[np.int32]:
-        codes = map(self.codes.get, [*column.levels, None], repeat(UNSEEN))
-        return np.fromiter(codes, np.int32, len(column.levels) + 1).take(column.codes)
+        codes = map(self.codes.get, [*column.keys, None], repeat(UNSEEN))
+        encoded: NDArray[np.int32] = np.fromiter(codes, np.int32)[column.codes]
+        return encoded
 
     def refuse_other_kind(self, column: Coded, subject: str) -> None:
         """The text '3' and the number 3 are different levels, and a mix-up must not pass unseen."""
-        if self.has_text == self.has_other:
-            return
-        for kind in column.kinds:
-            if (kind == "text") != self.has_text:
-                expected = "text" if self.has_text else "categories that were not text"
-                raise _changed(subject, expected, column, kind)
+        if self.kinds and (others := column.kinds - self.kinds):
+            raise _changed(subject, " and ".join(sorted(self.kinds)), column, max(others))
 
 
 def _order(level: Any) -> tuple[int, float, str]:
@@ -54,14 +50,9 @@ def _order(level: Any) -> tuple[int, float, str]:
 
 
 def _changed(subject: str, expected: str, column: Column, kind: Kind) -> ValueError:
-    if isinstance(column, Coded):
-        pairs = zip(column.values, column.levels, strict=True)
-        found = [v for v, level in pairs if level is not None and kind_of(type(v)) == kind]
-        # The value that kept a loader from parsing the column is the one to show.
-        sample = min(found, key=lambda v: str(v).lstrip("-").replace(".", "", 1).isdigit())
-    else:
-        sample = column.values[~np.isnan(column.values)][0].item()
-    example = f", such as {sample!r}" if isinstance(column, Coded) or kind == "numbers" else ""
+    found = [value for value in column.to_coded().present_values if kind_of(type(value)) == kind]
+    # The value that kept a loader from parsing the column is the one to show.
+    example = f", such as {min(found, key=is_number)!r}" if found else ""
     return ValueError(f"{subject} held {expected} at fit, but now holds {kind}{example}")
 
 
@@ -73,26 +64,34 @@ class Schema:
     names: Names | None
     kinds: dict[int, Kind]
     levels: dict[int, Levels]
+    empty: set[int]  # columns with no value at fit, whose type then means nothing
 
     @classmethod
     def of(
         cls, table: RawTable, categorical: Any = None, rows: NDArray[np.intp] | None = None
     ) -> "Schema":
-        """The schema of the table's `rows`; levels that only other rows have stay unknown."""
+        """The schema of the table's `rows`; levels that only other rows have stay unknown.
+
+        Like `read`, it leaves the table's columns in the form that `encode` needs.
+        """
         marked = _marked_columns(categorical, table)
         kinds: dict[int, Kind] = {}
-        levels = {}
+        levels, empty = {}, set()
         for index in sorted(marked | table.columns.keys()):
             column = table.column(index)
             is_marked = index in marked or (isinstance(column, Coded) and column.is_categorical)
-            if is_marked or column.kind in ("text", "objects"):
-                coded = column.to_coded().select(rows)
+            if not is_marked:
+                table.columns[index] = column = parse_iso_dates(column)
+            if not is_marked and column.is_all_missing():
+                empty.add(index)
+            elif is_marked or column.kind in ("text", "objects"):
+                table.columns[index] = coded = column.to_coded()
                 if not is_marked:
-                    refuse_numbers_as_text(coded, describe_column(table.names, index))
-                levels[index] = Levels.of(coded)
+                    check_category(coded, describe_column(table.names, index))
+                levels[index] = Levels.of(coded.select(rows))
             elif column.kind != "numbers":
                 kinds[index] = column.kind
-        return cls(table.width, table.names, kinds, levels)
+        return cls(table.width, table.names, kinds, levels, empty)
 
     def level_counts(self) -> NDArray[np.uint32]:
         counts = np.zeros(self.width, dtype=np.uint32)
@@ -110,7 +109,12 @@ class Schema:
             )
         for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
             column, name = table.column(index), describe_column(self.names, index)
-            if index in self.levels:
+            name += "" if subject == "X" else f" of {subject}"
+            if self.kinds.get(index) == "dates":
+                table.columns[index] = column = parse_iso_dates(column)
+            if index in self.empty:
+                table.columns[index] = Numbers(np.full(table.rows, np.nan))
+            elif index in self.levels:
                 table.columns[index] = coded = column.to_coded()
                 self.levels[index].refuse_other_kind(coded, name)
             elif column.kind != (kind := self.kinds.get(index, "numbers")):

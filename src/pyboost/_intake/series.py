@@ -6,14 +6,13 @@ import narwhals as nw
 import numpy as np
 
 from pyboost._intake.columns import (
+    EXACT_IN_A_DOUBLE,
     Coded,
     Column,
     code_objects,
     read_array,
     unsupported,
 )
-
-_EXACT_IN_A_DOUBLE = 2**53
 
 
 def read_series(series: nw.Series[Any], subject: str) -> Column:
@@ -41,7 +40,7 @@ def _read_numbers(series: nw.Series[Any], subject: str) -> Column:
     if series.dtype.is_float() or series.null_count() == 0:
         return read_array(series.to_numpy(), subject)
     values = series.cast(nw.Float64).to_numpy() if series.dtype == nw.Boolean else series.to_numpy()
-    if (np.abs(values) >= _EXACT_IN_A_DOUBLE).any():
+    if (np.abs(values) >= EXACT_IN_A_DOUBLE).any():
         return _factorize(series, subject)  # large identifiers must not merge
     return read_array(values, subject)
 
@@ -58,12 +57,14 @@ def _factorize(series: nw.Series[Any], subject: str) -> Coded:
             return read_array(np.asarray(values), subject).to_coded()
         return Coded(codes, values.tolist())
     if series.implementation.is_pyarrow() and series.dtype in (nw.String, nw.Categorical):
+        if series.dtype == nw.Categorical:  # its chunks' dictionaries may differ, and hold nulls
+            native = native.cast(native.type.value_type)
         encoded = native.dictionary_encode().combine_chunks()
         codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
         return Coded(codes, encoded.dictionary.to_pylist())
     if series.implementation.is_polars() and series.dtype in (nw.String, nw.Categorical, nw.Enum):
         polars = nw.get_native_namespace(series)
-        text = native.cast(polars.String)
+        text = native.alias("text").cast(polars.String)  # it would read ^a$ as a pattern
         values = text.unique(maintain_order=True).drop_nulls()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
         return Coded(codes.to_numpy(), values.to_list())

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pyboost._intake.columns import Column, Numbers, read_array, readable
+from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Column, Numbers, read_array, readable
 from pyboost._intake.series import read_series
 
 Names = Sequence[Hashable]
@@ -41,11 +41,13 @@ def describe_column(names: Names | None, index: int) -> str:
 
 def read_table(X: Any, wanted: Names | None = None, subject: str = "X") -> RawTable:
     """Read `X`. If it has column names, read just the `wanted` ones, in that order."""
-    if isinstance(X, np.ndarray):
-        table = _read_records(X, wanted, subject) if X.dtype.names else _read_array(X, subject)
+    if isinstance(X, np.ndarray) and not X.dtype.names:
+        table = _read_array(X, subject)
     elif sparse.issparse(X):
         _require_two_dimensions(X.shape, subject)
         table = RawTable(X.shape[0], X.shape[1], csr=_canonical_csr(X, subject))
+    elif (named := _named_columns(X)) is not None:
+        table = _read_named(named, wanted, subject)
     elif (frame := _as_frame(X, wanted, subject)) is not None:
         table = _read_frame(frame, wanted, subject)
     else:
@@ -63,8 +65,12 @@ def as_array(values: Any, subject: str) -> NDArray[Any]:
         array: NDArray[Any] = np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{subject} has rows of different lengths") from error
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        return np.asarray(values, dtype=object)  # one string would turn every number into text
+    if not isinstance(values, list | tuple):
+        return array
+    # One string would turn every number into text, and one float would round large integers.
+    kind = array.dtype.kind
+    if kind in "US" or (kind == "f" and (np.abs(array) >= EXACT_IN_A_DOUBLE).any()):
+        return np.asarray(values, dtype=object)
     return array
 
 
@@ -94,13 +100,28 @@ def _read_array(array: NDArray[Any], subject: str) -> RawTable:
     return RawTable(rows, width, columns=columns)
 
 
-def _read_records(array: NDArray[Any], wanted: Names | None, subject: str) -> RawTable:
-    names = _choose_names(array.dtype.names or (), wanted, subject)
-    fields = [array[str(name)] for name in names]
-    if any(values.ndim != 1 for values in fields):
-        raise ValueError(f"{subject} must hold one value per row in each field")
-    columns = {i: read_array(values, describe_column(names, i)) for i, values in enumerate(fields)}
-    return RawTable(len(array), len(names), names, columns)
+def _named_columns(X: Any) -> Mapping[Any, Any] | None:
+    """The columns of a record array, a dict of columns, or a list of rows that carry names."""
+    if isinstance(X, np.ndarray):
+        return {name: X[name] for name in X.dtype.names or ()}
+    if isinstance(X, Mapping):
+        return X
+    if not (isinstance(X, list | tuple) and X):
+        return None
+    rows = [row._asdict() for row in X] if all(hasattr(row, "_asdict") for row in X) else X
+    if not all(hasattr(row, "keys") and hasattr(row, "get") for row in rows):
+        return None
+    names = dict.fromkeys(name for row in rows for name in row.keys())  # noqa: SIM118
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _read_named(named: Mapping[Any, Any], wanted: Names | None, subject: str) -> RawTable:
+    names = _choose_names(list(named), wanted, subject)
+    arrays = [as_array(named[name], subject) for name in names]
+    if any(array.ndim != 1 or array.shape != arrays[0].shape for array in arrays):
+        raise ValueError(f"each column of {subject} must be a sequence with one value per row")
+    columns = {i: read_array(array, describe_column(names, i)) for i, array in enumerate(arrays)}
+    return RawTable(len(arrays[0]) if arrays else 0, len(names), names, columns)
 
 
 def _canonical_csr(matrix: Any, subject: str) -> Any:
@@ -127,7 +148,11 @@ def _choose_names(present: Names, wanted: Names | None, subject: str) -> Names:
     counts = Counter(present)
     names = list(present if wanted is None else wanted)
     if absent := [name for name in names if name not in counts]:
-        raise ValueError(f"{subject} lacks columns that the model was fitted with: {_list(absent)}")
+        spare = list(counts - Counter(names))
+        raise ValueError(
+            f"{subject} lacks columns that the model was fitted with: {_list(absent)}"
+            + (f". It has others: {_list(spare)}" if spare else "")
+        )
     if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
         raise ValueError(f"{subject} has more than one column named {_list(repeated)}")
     return names
@@ -138,9 +163,9 @@ def _list(names: Names) -> str:
 
 
 def _as_frame(X: Any, wanted: Names | None, subject: str) -> nw.DataFrame[Any] | None:
-    if isinstance(X, list | tuple | Mapping):
+    if isinstance(X, list | tuple):
         return None
-    if hasattr(X, "__arrow_c_stream__") and type(X).__name__ == "RecordBatch":
+    if type(X).__name__ in ("RecordBatch", "RecordBatchReader"):
         return nw.from_arrow(X, backend="pyarrow")
     try:
         frame = nw.from_native(X, pass_through=True)
@@ -163,6 +188,8 @@ def _read_frame(frame: nw.DataFrame[Any], wanted: Names | None, subject: str) ->
             columns[index] = read_series(frame.get_column(str(name)), label)
             continue
         series = frame.to_native()[name]
+        if hasattr(series.dtype, "freq"):  # periods
+            series = series.dt.to_timestamp()
         if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
             columns[index] = read_array(series.to_numpy(), label)
         elif not hasattr(series.dtype, "fill_value"):

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from pyboost._intake.columns import Coded, Column, read_array
+from pyboost._intake.columns import Coded, Column, kind_of, read_array
 from pyboost._intake.series import read_series
 from pyboost._intake.table import as_array
+from pyboost._intake.text import is_number
 
 Floats = NDArray[np.float64]
 
@@ -58,7 +59,7 @@ def read_numbers(values: Any, rows: int, subject: str) -> Floats:
     if column.kind != "numbers" and not column.is_all_missing():
         levels = column.to_coded().levels
         texts = [level for level in levels if isinstance(level, str)]
-        found = f"text, such as {texts[0]!r}" if texts else column.kind
+        found = f"text, such as {min(texts, key=is_number)!r}" if texts else column.kind
         raise ValueError(f"{subject} must hold numbers, but it holds {found}")
     numbers = np.ascontiguousarray(column.to_numbers(), dtype=np.float64)
     if not -_LIMIT <= numbers.min() <= numbers.max() <= _LIMIT:
@@ -82,15 +83,16 @@ def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDA
     column = _as_column(vector, subject)
     if column.kind not in ("numbers", "text") and not column.is_all_missing():
         raise ValueError(
-            f"Unknown label type: the labels in {subject} must be all strings or all numbers"
+            f"Unknown label type: the labels in {subject} must be all strings or all numbers. "
+            "Convert others with astype(str)."
         )
     if isinstance(column, Coded):
         is_missing = np.array([level is None for level in [*column.levels, None]])
         _refuse_rows(is_missing[column.codes], subject, "NaN (a missing label)")
-        dtype = None if column.kind == "numbers" else getattr(vector, "dtype", None)
-        if column.kind == "text" and getattr(dtype, "kind", "O") not in "US":
-            dtype = object
-        classes, order = np.unique(np.array(column.values, dtype=dtype), return_inverse=True)
+        labels = as_array(column.values, subject)
+        if isinstance(vector, np.ndarray) and vector.dtype.kind in "US":
+            labels = labels.astype(vector.dtype)
+        classes, order = np.unique(labels, return_inverse=True)
         return classes, order[column.codes]
 
     labels = np.asarray(vector if isinstance(vector, np.ndarray) else vector.to_numpy())
@@ -103,12 +105,18 @@ def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDA
 
 def refuse_continuous(classes: NDArray[Any], rows: int) -> None:
     """Fractions can be labels, such as half-star ratings, but only a few that recur."""
-    is_fractional = classes.dtype.kind == "f" and (classes != np.floor(classes)).any()
-    if is_fractional and len(classes) > max(2, min(_MAX_FRACTIONAL_CLASSES, rows // 2)):
+    is_many = len(classes) > max(2, min(_MAX_FRACTIONAL_CLASSES, rows // 2))
+    if is_many and any(kind_of(type(c)) == "numbers" and c != int(c) for c in classes.tolist()):
         raise ValueError(
             f"Unknown label type: y looks continuous, with {len(classes)} distinct values. "
             "Use a regressor, or pass the labels as strings."
         )
+
+
+def match_labels(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each label's index among `classes`, or -1."""
+    known = {label: index for index, label in enumerate(classes.tolist())}
+    return np.array([known.get(label, -1) for label in labels.tolist()])
 
 
 def class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
