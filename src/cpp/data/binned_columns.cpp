@@ -19,9 +19,8 @@ BinnedColumns::BinnedColumns(const FeatureTable& input, SparseColumns sparse,
 
 void BinnedColumns::bin_dense(const FeatureTable& input, std::span<const Cuts> cuts,
                               ThreadPool& pool) {
-  // Room to read four bytes at the last row, and an odd number of cache lines per column, so that
-  // a row's bins do not compete for one cache set.
-  const size_t stride = (ceil_div(rows_ + 3, 64) | 1) * 64;
+  // An odd number of cache lines, so that a row's bins do not compete for one cache set.
+  const size_t stride = (ceil_div(rows_, 64) | 1) * 64;
   dense_bins_ = Buffer<uint8_t>(stride * dense_features.size());
   std::vector<BinSearch> searches;
   searches.reserve(dense_features.size());

@@ -1,6 +1,5 @@
 #include "data/feature_block.h"
 
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -43,9 +42,7 @@ size_t count_sparse_blocks(const BinnedColumns& columns, std::span<const Cuts> c
 }
 
 void fill_dense(FeatureBlock& block, const BinnedColumns& columns, ThreadPool& pool) {
-  const size_t row_bytes =
-      getenv("PK") ? block.members.size() : std::bit_ceil(block.members.size());
-  block.row_bytes = row_bytes;
+  const size_t row_bytes = block.members.size();
   block.bins = Buffer<uint8_t>(columns.rows() * row_bytes);
   pool.run_chunks(columns.rows(), 512, block.members.size(), [&](Range rows, size_t) {
     for (size_t i = 0; i < block.members.size(); ++i) {

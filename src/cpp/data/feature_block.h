@@ -31,8 +31,7 @@ struct FeatureBlock {
   // tables.
   bool has_fixed_stride = false;
 
-  // Dense: member i of row r is at bins[r * row_bytes + i].
-  size_t row_bytes = 0;
+  // Dense: member i of row r is at bins[r * members.size() + i].
   Buffer<uint8_t> bins;
 
   // Sparse: row r adds to the cells listed from row_starts[r] to row_starts[r + 1].

@@ -90,6 +90,7 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   Quantizer quantizer(gradients, training, settings,
                       std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
   TreeGrower grower(settings, binned.features, binned.cuts, binned.columns, quantizer, pool);
+  RowSampler sampler(training.rows(), settings.subsample);
   const Random row_draws = Random(settings.seed).branch(kRows);
   const Random column_draws = Random(settings.seed).branch(kColumns);
   const bool stops_early = settings.early_stopping_rounds > 0 && !watched.empty();
@@ -97,7 +98,7 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   size_t best_round = 0;
   for (size_t round = 0; round < settings.n_estimators; ++round) {
     pool.checkpoint();
-    const Subset sample = Subset::by_chance(settings.subsample, row_draws.branch(round));
+    const RowMask sample = sampler.draw(row_draws.branch(round), pool);
     gradients.start_round(sample, pool);
 
     for (size_t output = 0; output < loss.outputs(); ++output) {

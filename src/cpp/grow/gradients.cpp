@@ -55,13 +55,13 @@ void Gradients::compute(Range rows, ByOutput<double> series) const {
   loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores_[rows.begin], data_.rows()},
                   series, {series[outputs_], series.stride});
   const std::span<const double> weights = data_.weights.factors();
-  if (weights.empty() && sample_.is_everything()) return;
+  if (weights.empty() && sample_.empty()) return;
 
   vectorized([=, sample = sample_, outputs = outputs_]() PYBOOST_INLINE {
     std::array<double, kChunkRows> kept;
     const double* factors = weights.empty() ? nullptr : &weights[rows.begin];
-    if (!sample.is_everything()) {
-      sample.mark(rows, kept.data());
+    if (!sample.empty()) {
+      for (size_t i = 0; i < rows.size(); ++i) kept[i] = sample[rows.begin + i];
       for (size_t i = 0; factors && i < rows.size(); ++i) kept[i] *= factors[i];
       factors = kept.data();
     }
@@ -71,7 +71,7 @@ void Gradients::compute(Range rows, ByOutput<double> series) const {
   });
 }
 
-void Gradients::start_round(const Subset& sample, ThreadPool& pool) {
+void Gradients::start_round(RowMask sample, ThreadPool& pool) {
   sample_ = sample;
   pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t) {
     ChunkSpace space;

@@ -39,7 +39,7 @@ class Gradients {
   Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores);
 
   // Rows outside `sample` get zeros.
-  void start_round(const Subset& sample, ThreadPool& pool);
+  void start_round(RowMask sample, ThreadPool& pool);
 
   // Valid until the output's scores change. The result may point into `space`.
   ChunkValues read(size_t output, Range rows, ChunkSpace& space) const;
@@ -51,7 +51,7 @@ class Gradients {
   const Dataset& data_;
   const Loss& loss_;
   std::span<const double> scores_;
-  Subset sample_;
+  RowMask sample_;
   size_t outputs_, chunks_;
   Buffer<double> stored_;               // a series per output for g, then the same for h
   std::vector<Magnitudes> magnitudes_;  // per series and chunk

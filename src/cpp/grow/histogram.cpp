@@ -7,7 +7,7 @@
 namespace pyboost {
 namespace {
 
-const size_t kPrefetchRowsV = getenv("PF") ? atoi(getenv("PF")) : 64;
+constexpr size_t kPrefetchRows = 64;
 
 // The fit's innermost loop, compiled for each number of features so that it unrolls in full. With
 // `All`, the members are the block's first `Count`, and their offsets are constants.
@@ -15,14 +15,13 @@ template <class Cell, size_t Count, bool All>
 void add_dense_rows(const PickedBlock& layout, std::span<const Row> rows, const Cell* gradients,
                     Cell* __restrict cells) {
   const uint8_t* bins = layout.block->bins.data();
-  const size_t row_bytes = layout.block->row_bytes;
+  const size_t row_bytes = layout.block->members.size();
   std::array<size_t, Count> members;
   std::array<Cell*, Count> features;
   for (size_t i = 0; i < Count; ++i) {
     members[i] = layout.picked[i];
     features[i] = cells + layout.block->members[members[i]].first_cell;
   }
-  const size_t kPrefetchRows = kPrefetchRowsV;
   const auto prefetch = [&](size_t row) {
     __builtin_prefetch(bins + row * row_bytes);
     __builtin_prefetch(bins + row * row_bytes + row_bytes - 1);

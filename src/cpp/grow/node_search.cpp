@@ -119,7 +119,6 @@ void NodeSearch::add_shard(size_t shard, Worker& worker) {
   for (const Piece* piece : shared_) {
     part_of<Width>(*piece, worker)
         .add_rows(partition_.rows(piece->job->built->id, shard), gradients_.cells<Width>());
-    pool_.checkpoint();
   }
 }
 

@@ -20,7 +20,8 @@ PYBOOST_INLINE inline Sums pack_rows(const double* g, const double* h, size_t ro
   int64_t total_g = 0, total_h = 0;
   for (size_t i = 0; i < rows; ++i) {
     // A row in the sample has some h, so that a bin without any is known to be empty.
-    const double units_h = h[i] > 0 ? std::max(h[i] * scale.h, 1.0) : 0;
+    const double scaled_h = h[i] * scale.h, least_h = h[i] > 0 ? 1.0 : 0.0;
+    const double units_h = scaled_h > least_h ? scaled_h : least_h;
     const Sums row{round_to_integer(g[i] * scale.g) * count(i),
                    round_to_integer(units_h) * count(i)};
     total_g += row.g;

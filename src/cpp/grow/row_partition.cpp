@@ -12,8 +12,7 @@ namespace pyboost {
 namespace {
 
 size_t count_shards(size_t rows, size_t threads) {
-  constexpr size_t kMinRows = 4096, kMaxRows = size_t{1} << 23;
-  static const size_t kCachedRows = getenv("SH") ? atoi(getenv("SH")) : 65536;
+  constexpr size_t kMinRows = 4096, kCachedRows = 65'536, kMaxRows = size_t{1} << 23;
   const size_t per_thread = std::min(ceil_div(rows, threads * kCachedRows), ceil_div(128, threads));
   // Many shards would slow deep trees, but a task must stay short enough to interrupt.
   return std::max(std::min(per_thread * threads, rows / kMinRows), ceil_div(rows, kMaxRows));
@@ -50,27 +49,40 @@ struct Sides {
 };
 
 #ifdef __x86_64__
+// The bins of rising rows, side by side. Plain loads beat a gather instruction.
+__attribute__((noinline)) const uint8_t* fetch(const uint8_t* bins, const Row* rows, size_t count,
+                                               uint8_t* space) {
+  if (rows[count - 1] - rows[0] == count - 1) return bins + rows[0];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i) space[i] = bins[rows[i]];
+  return space;
+}
+
 // Takes whole groups of 16 rows. A full store never passes the rows already read.
 PYBOOST_AVX512 Sides divide_avx512(const uint8_t* bins, const Rule& rule, std::span<Row> rows,
                                    Row* spare) {
+  constexpr size_t kBatch = 256;
   const __m512i right_bins = _mm512_maskz_loadu_epi32(0xff, rule.right_bins.data());
   const __m512i one = _mm512_set1_epi32(1);
-  Sides sides;
-  for (size_t i = 0; i + 16 <= rows.size(); i += 16) {
-    const __m512i group = _mm512_loadu_si512(&rows[i]);
-    const __m512i bin = _mm512_mask_i32gather_epi32(one, 0xffff, group, bins, 1);
-    // The three bytes after each bin come too; the permute and the rotation ignore them.
-    const __m512i word_index =
-        _mm512_and_si512(_mm512_maskz_srli_epi32(0xffff, bin, 5), _mm512_set1_epi32(7));
-    const __m512i word = _mm512_maskz_permutexvar_epi32(0xffff, word_index, right_bins);
-    const __mmask16 right = _mm512_test_epi32_mask(_mm512_maskz_rorv_epi32(0xffff, word, bin), one);
-    _mm512_storeu_si512(&rows[sides.left], _mm512_maskz_compress_epi32(~right, group));
-    _mm512_storeu_si512(spare + sides.right, _mm512_maskz_compress_epi32(right, group));
-    const size_t count = std::popcount(right);
-    sides.right += count;
-    sides.left += 16 - count;
+  size_t left = 0, right = 0;
+  while (const size_t count = std::min(kBatch, (rows.size() - left - right) / 16 * 16)) {
+    const Row* batch = rows.data() + left + right;
+    alignas(64) uint8_t fetched[kBatch];
+    const uint8_t* batch_bins = fetch(bins, batch, count, fetched);
+    for (size_t i = 0; i < count; i += 16) {
+      const __m512i group = _mm512_loadu_si512(batch + i);
+      const __m512i bin = _mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_epi8(batch_bins + i));
+      const __m512i word = _mm512_maskz_permutexvar_epi32(
+          0xffff, _mm512_maskz_srli_epi32(0xffff, bin, 5), right_bins);
+      const __mmask16 side =
+          _mm512_test_epi32_mask(_mm512_maskz_rorv_epi32(0xffff, word, bin), one);
+      _mm512_storeu_si512(rows.data() + left, _mm512_maskz_compress_epi32(~side, group));
+      _mm512_storeu_si512(spare + right, _mm512_maskz_compress_epi32(side, group));
+      right += std::popcount(side);
+      left += 16 - std::popcount(side);
+    }
   }
-  return sides;
+  return {left, right};
 }
 #endif
 
@@ -84,23 +96,25 @@ RowPartition::RowPartition(const BinnedColumns& columns, ThreadPool& pool)
       spare_(columns.rows()),
       stretches_(shards_) {}
 
-void RowPartition::reset(const Subset& sample, bool inside) {
+void RowPartition::reset(RowMask sample) {
   is_divided_.clear();
   make_room(1);
+  Rule unsampled_right;
+  unsampled_right.send_right({0, 1});
   pool_.run(shards_, rows_.size() / 4, [&](size_t shard, size_t) {
-    Range& root = stretch(0, shard) = Range{0, rows_.size()}.part(shard, shards_);
-    const auto first = static_cast<Row>(root.begin), count = static_cast<Row>(root.size());
-    Row *rows = &rows_[first], *wanted = &spare_[first];
-    vectorized([=]() PYBOOST_INLINE {
-      for (size_t i = 0; i < count; ++i) rows[i] = first + static_cast<Row>(i);
-      if (sample.is_everything()) return;
-      for (size_t i = 0; i < count; ++i) wanted[i] = sample.contains(first + i) == inside;
+    Range& root = stretch(0, shard) = whole_shard(shard);
+    vectorized([root, rows = rows_.data()]() PYBOOST_INLINE {
+      std::iota(rows + root.begin, rows + root.end, static_cast<Row>(root.begin));
     });
-    if (sample.is_everything()) return;
-    size_t kept = 0;
-    for (Row i = 0; i < count; kept += wanted[i++]) rows[kept] = first + i;
-    root.end = root.begin + kept;
+    if (!sample.empty()) root.end = divide(root, {sample.data(), false, 0, {}}, unsampled_right);
   });
+}
+
+void RowPartition::reset_to_unsampled() {
+  std::ranges::fill(is_divided_, false);
+  for (size_t shard = 0; shard < shards_; ++shard) {
+    stretch(0, shard) = {stretch(0, shard).end, whole_shard(shard).end};
+  }
 }
 
 size_t RowPartition::size(size_t node) const {
@@ -114,11 +128,10 @@ void RowPartition::make_room(size_t nodes) {
   is_divided_.resize(nodes);
 }
 
-void RowPartition::divide(size_t node, size_t shard, const Rule& rule) {
-  const Range whole = stretch(node, shard);
+// Returns where the rows that go right begin.
+size_t RowPartition::divide(Range whole, const BinnedColumn& column, const Rule& rule) {
   const std::span<Row> rows = rows_.span().subspan(whole.begin, whole.size());
   Row* spare = spare_.data() + whole.begin;
-  const BinnedColumn& column = columns_[rule.feature];
 
   Sides sides;
 #ifdef __x86_64__
@@ -134,8 +147,14 @@ void RowPartition::divide(size_t node, size_t shard, const Rule& rule) {
     left += 1 - goes_right;
   });
   std::copy_n(spare, right, rows.data() + left);
-  stretch(rule.left, shard) = {whole.begin, whole.begin + left};
-  stretch(rule.left + 1, shard) = {whole.begin + left, whole.end};
+  return whole.begin + left;
+}
+
+void RowPartition::divide(size_t node, size_t shard, const Rule& rule) {
+  const Range whole = stretch(node, shard);
+  const size_t middle = divide(whole, columns_[rule.feature], rule);
+  stretch(rule.left, shard) = {whole.begin, middle};
+  stretch(rule.left + 1, shard) = {middle, whole.end};
 }
 
 void RowPartition::split(std::span<const uint32_t> nodes, std::span<const Rule> rules) {

@@ -36,8 +36,10 @@ class RowPartition {
  public:
   RowPartition(const BinnedColumns& columns, ThreadPool& pool);
 
-  // Puts at the root the rows that are in `sample`, or with `inside` false, those that are not.
-  void reset(const Subset& sample = {}, bool inside = true);
+  // Puts the sample's rows at the root.
+  void reset(RowMask sample = {});
+  // Puts there the rows that the last `reset` left out.
+  void reset_to_unsampled();
 
   // Moves the rows of `nodes` to their children.
   void split(std::span<const uint32_t> nodes, std::span<const Rule> rules);
@@ -55,7 +57,9 @@ class RowPartition {
  private:
   Range& stretch(size_t node, size_t shard) { return stretches_[shard][node]; }
   Range stretch(size_t node, size_t shard) const { return stretches_[shard][node]; }
+  Range whole_shard(size_t shard) const { return Range{0, rows_.size()}.part(shard, shards_); }
   void make_room(size_t nodes);
+  size_t divide(Range whole, const BinnedColumn& column, const Rule& rule);
   void divide(size_t node, size_t shard, const Rule& rule);
   void finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row);
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/buffer.h"
 #include "runtime/random.h"
 #include "runtime/thread_pool.h"
 
@@ -36,19 +37,33 @@ class Subset {
   bool is_everything() const { return limit_ == UINT64_MAX; }
   PYBOOST_INLINE bool contains(uint64_t index) const { return random_.bits(index) <= limit_; }
 
-  // Writes 1 for each index that is in, and 0 for the others.
-  template <class T>
-  PYBOOST_INLINE void mark(Range indices, T* marks) const {
-    const Subset subset = *this;  // a copy that the stores cannot change
-    for (size_t i = 0; i < indices.size(); ++i)
-      marks[i] = subset.contains(indices.begin + i) ? 1 : 0;
-  }
-
  private:
   Subset(Random random, uint64_t limit) : random_(random), limit_(limit) {}
 
   Random random_{0};
   uint64_t limit_ = UINT64_MAX;
+};
+
+// Per row, 1 if it is in this round's sample and 0 if not. Empty when every row is.
+using RowMask = std::span<const uint8_t>;
+
+class RowSampler {
+ public:
+  RowSampler(size_t rows, double share) : share_(share), mask_(share < 1 ? rows : 0) {}
+
+  RowMask draw(Random random, ThreadPool& pool) {
+    const Subset sample = Subset::by_chance(share_, random);
+    pool.run_chunks(mask_.size(), 16'384, 1, [&](Range rows, size_t) {
+      vectorized([sample, rows, mask = mask_.data()]() PYBOOST_INLINE {
+        for (size_t row = rows.begin; row < rows.end; ++row) mask[row] = sample.contains(row);
+      });
+    });
+    return mask_.span();
+  }
+
+ private:
+  double share_;
+  Buffer<uint8_t> mask_;
 };
 
 }  // namespace pyboost

@@ -30,7 +30,7 @@ TreeGrower::TreeGrower(const Settings& settings, std::span<const Feature> featur
       partition_(columns, pool),
       search_(features, blocks_, partition_, gradients, pool) {}
 
-GrownTree TreeGrower::grow(const Subset& sample, size_t output, Random random,
+GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
                            std::span<uint32_t> leaf_of_row) {
   Growth growth{Penalties(settings_, gradients_.scale()), random.branch(0), Frontier(settings_)};
   const Subset columns =
@@ -49,8 +49,8 @@ GrownTree TreeGrower::grow(const Subset& sample, size_t output, Random random,
   }
 
   partition_.finish(growth.result.rules, leaf_of_row);
-  if (!sample.is_everything()) {
-    partition_.reset(sample, false);
+  if (!sample.empty()) {
+    partition_.reset_to_unsampled();
     partition_.finish(growth.result.rules, leaf_of_row);
   }
   return std::move(growth.result);

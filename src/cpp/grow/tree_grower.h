@@ -25,8 +25,7 @@ class TreeGrower {
              ThreadPool& pool);
 
   // Grows on the rows in `sample`, and records the leaf of every row.
-  GrownTree grow(const Subset& sample, size_t output, Random random,
-                 std::span<uint32_t> leaf_of_row);
+  GrownTree grow(RowMask sample, size_t output, Random random, std::span<uint32_t> leaf_of_row);
 
  private:
   struct Leaf : SearchNode {

@@ -21,15 +21,16 @@ std::vector<Isa> supported_isas();
 Isa current_isa();  // the best supported one, unless a test has set another
 void set_isa(Isa isa);
 
+// Each runs a copy of the kernel, whose captures the compiler then knows no store can change.
 #ifdef __x86_64__
 template <class Kernel>
 PYBOOST_AVX2 auto run_avx2(const Kernel& kernel) {
-  return kernel();
+  return Kernel(kernel)();
 }
 
 template <class Kernel>
 PYBOOST_AVX512 auto run_avx512(const Kernel& kernel) {
-  return kernel();
+  return Kernel(kernel)();
 }
 #endif
 
@@ -40,7 +41,7 @@ auto vectorized(const Kernel& kernel) {
   if (isa == Isa::avx512) return run_avx512(kernel);
   if (isa == Isa::avx2) return run_avx2(kernel);
 #endif
-  return kernel();
+  return Kernel(kernel)();
 }
 
 }  // namespace pyboost
