@@ -1,41 +1,94 @@
 """Timing and reporting that the benchmarks share."""
 
+import multiprocessing
+import re
+import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
+
+from contenders import OURS, PEERS, Unsupported
+
+ENOUGH_SECONDS = 3
 
 
 @dataclass
 class Result:
-    name: str
     seconds: float
-    loss: float
+    loss: float | None = None  # None if the fit was cut short
+    mebibytes: float | None = None
 
 
-def race(contenders, repeats):
-    """Each contender's best time, and what it returned.
+def timed(run):
+    """The median time of as many calls as fit in a few seconds, and what the last returned."""
+    times = []
+    while sum(times) < ENOUGH_SECONDS and len(times) < 50:
+        start = time.perf_counter()
+        output = run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), output
 
-    They take turns, so that a slow spell of the machine falls on all of them alike.
+
+def _memory(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def _measure(name, task, data, settings, pipe):
+    X, X_test, y, y_test = data
+    try:
+        fit = (OURS | PEERS)[name](task, **settings)
+    except Unsupported:
+        return
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before, peaks = _memory("VmRSS"), []
+
+    def run():
+        predict = fit(X, y)
+        peaks.append(_memory("VmHWM") - before)
+        return predict
+
+    pipe.send("started")
+    seconds, predict = timed(run)
+    pipe.send("fitted")
+    pipe.send(Result(seconds, task.loss(y_test, predict(X_test)), peaks[0]))
+
+
+def measure(name, task, data, patience=None, **settings):
+    """Fit in a process of its own, so that memory and threads are the contender's alone.
+
+    Returns None if it cannot run the task. A fit longer than `patience` seconds is cut short.
     """
-    times, outputs = {name: [] for name in contenders}, {}
-    for _ in range(repeats):
-        for name, run in contenders.items():
-            time.sleep(0.1)  # lets the last contender's threads stop spinning
-            start = time.perf_counter()
-            outputs[name] = run()
-            times[name].append(time.perf_counter() - start)
-    return {name: (min(times[name]), outputs[name]) for name in contenders}
+    context = multiprocessing.get_context("fork")  # the data is shared, not copied
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_measure, args=(name, task, data, settings, theirs))
+    process.start()
+    theirs.close()
+    try:
+        ours.recv()
+        if patience is not None and not ours.poll(max(patience, ENOUGH_SECONDS) + ENOUGH_SECONDS):
+            return Result(patience)
+        ours.recv()
+        return ours.recv()
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
 
 
-def report(title, results, target):
-    """Print a table whose first result is pyboost's. Returns its speed over the fastest peer's."""
-    ours, *peers = results
-    ratio = min(peer.seconds for peer in peers) / ours.seconds
-    print(f"\n{title}\n\n| | seconds | test loss |\n|---|---|---|")
-    for result in results:
-        print(f"| {result.name} | {result.seconds:.4g} | {result.loss:.5g} |")
-    print(f"\n{ratio:.2f}x the fastest peer; {verdict(ratio >= target)} {target}x", flush=True)
-    return ratio
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def verdict(is_met):
-    return "meets" if is_met else "MISSES"
+def print_header(title, *cells):
+    print(f"\n{title}\n")
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def at_least(value, target):
+    return f"{value:.2f}x ({'meets' if value >= target else 'MISSES'} {target}x)"
+
+
+def at_most(value, target):
+    return f"{value:.4g} ({'meets' if value <= target else 'MISSES'} {target:.4g})"

@@ -1,6 +1,7 @@
 #include "articles/split_search.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace pyboost {
@@ -16,14 +17,27 @@ void shortlist_splits(std::span<const SortedRow> sorted, Vector y, double mean,
                       std::vector<Candidate>& candidates) {
   candidates.clear();
   const double n = static_cast<double>(sorted.size());
-  double sum = 0, left = 0, record = 0;
-  for (uint32_t i = 0; i + 1 < sorted.size(); ++i) {
-    sum += y[sorted[i].row] - mean;
-    left += 1;
-    const double numerator = sum * sum * n, denominator = left * (n - left);
-    if (numerator > record * denominator && sorted[i].rank != sorted[i + 1].rank) {
-      record = numerator / denominator;
-      candidates.push_back({record, i});
+  double sum = 0, record = 0;
+  // A batch at a time, so that the running sum does not hold up the divisions.
+  std::array<double, 256> sums, gains;
+  for (size_t first = 0; first + 1 < sorted.size(); first += sums.size()) {
+    const SortedRow* batch = &sorted[first];
+    const int count = static_cast<int>(std::min(sums.size(), sorted.size() - 1 - first));
+    for (int i = 0; i < count; ++i) sums[i] = sum += y[batch[i].row] - mean;
+
+    const bool has_record = vectorized([=, &sums, &gains]() PYBOOST_INLINE {
+      int64_t records = 0;
+      for (int i = 0; i < count; ++i) {
+        const double left = static_cast<double>(first) + (i + 1);
+        gains[i] = sums[i] * sums[i] * n / (left * (n - left));
+        records += gains[i] > record;
+      }
+      return records > 0;
+    });
+    for (int i = 0; has_record && i < count; ++i) {
+      if (gains[i] > record && batch[i].rank != batch[i + 1].rank) {
+        candidates.push_back({record = gains[i], static_cast<uint32_t>(first + i)});
+      }
     }
   }
 }
