@@ -43,7 +43,7 @@ class Rows:
     def hold_out(self, share: float, stratify: bool, seed: int) -> tuple["Rows", "Rows"]:
         """Rows to train on and rows to validate on. Every class keeps a row for training."""
         order = np.random.RandomState(seed % 2**32).permutation(len(self.y))
-        strata = self.y if stratify else np.zeros(len(self.y))
+        strata = self.y.astype(np.intp) if stratify else np.zeros(len(self.y))
         order = order[np.argsort(strata[order], kind="stable")]
         # Evenly spaced along the classes laid end to end, which gives each its share.
         is_held = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0

@@ -63,6 +63,7 @@ class Census {
     cuts.is_lossless = !overflowed_;
     if (overflowed_) return;
     cuts.thresholds = tally_.thresholds(max_bin_);
+    cuts.may_have_missing = has_missing_;
     cuts.can_split = cuts.value_bins() > 1 || (has_missing_ && !tally_.values.empty());
   }
 
@@ -93,6 +94,7 @@ class CutFinder {
         max_bin_(std::min(max_bin, kMaxValueBins)),
         sample_(draw_sample(input.rows(), weights)),
         cuts_(input.features.size()),
+        common_values_(input.features.size()),
         censuses_(input.features.size()) {
     if (!input.table.has_sparse()) return;
     copies_.resize(input.rows());
@@ -104,6 +106,11 @@ class CutFinder {
     pool.run(cuts_.size(), 8 * cuts_.size() * sample_.rows.size(),
              [&](size_t feature, size_t worker) { cut(feature, scratch[worker]); });
     take_dense_censuses(pool);
+    for (size_t feature = 0; feature < cuts_.size(); ++feature) {
+      const std::vector<double>& thresholds = cuts_[feature].thresholds;
+      cuts_[feature].common_bin =
+          std::ranges::lower_bound(thresholds, common_values_[feature]) - thresholds.begin();
+    }
     return std::move(cuts_);
   }
 
@@ -121,6 +128,7 @@ class CutFinder {
       for (size_t level = 1; level < levels; ++level) cuts.thresholds.push_back(level - 0.5);
       cuts.is_lossless = true;
       cuts.can_split = levels > 1;
+      cuts.may_have_missing = false;
       return;
     }
     const bool is_sparse = input_.is_sparse(feature);
@@ -128,6 +136,14 @@ class CutFinder {
     cuts.thresholds = tally.thresholds(max_bin_);
     cuts.is_lossless = tally.values.size() <= max_bin_;
     cuts.can_split = tally.values.size() > (tally.has_missing ? 0 : 1);
+    cuts.may_have_missing = tally.has_missing || !sample_.is_whole;
+    if (is_sparse) {
+      cuts.other_share = static_cast<double>(sparse_.entries(feature).size()) / input_.rows();
+    } else if (!tally.values.empty()) {
+      const auto most = std::ranges::max_element(tally.counts);
+      common_values_[feature] = tally.values[most - tally.counts.begin()];
+      cuts.other_share = 1 - static_cast<double>(*most) / sample_.rows.size();
+    }
     if (sample_.is_whole || !cuts.is_lossless) return;
 
     auto census = std::make_unique<Census>(tally, max_bin_);
@@ -182,6 +198,7 @@ class CutFinder {
   Sample sample_;
   std::vector<uint32_t> copies_;  // per row: how often the sample holds it
   std::vector<Cuts> cuts_;
+  std::vector<double> common_values_;
   std::vector<std::unique_ptr<Census>> censuses_;
 };
 

@@ -18,6 +18,10 @@ struct Cuts {
   std::vector<double> thresholds;  // bin i holds values up to thresholds[i]
   bool is_lossless = false;        // each distinct value has a bin of its own
   bool can_split = false;          // the rows fall in more than one bin
+  bool may_have_missing = true;
+  // A bin that holds many rows, and about what share lie outside it. For a sparse column, zero's.
+  uint8_t common_bin = 0;
+  double other_share = 1;
 
   size_t value_bins() const { return thresholds.size() + 1; }
   size_t missing_bin() const { return value_bins(); }

@@ -9,18 +9,18 @@ namespace {
 
 constexpr size_t kPrefetchRows = 64;
 
-// The fit's innermost loop, compiled for each number of features so that it unrolls in full. With
-// `All`, the members are the block's first `Count`, and their offsets are constants.
+// The fit's innermost loop, compiled for each number of lanes so that it unrolls in full. With
+// `All`, the lanes are the block's first `Count`, and their offsets are constants.
 template <class Cell, size_t Count, bool All>
 void add_dense_rows(const PickedBlock& layout, std::span<const Row> rows, const Cell* gradients,
                     Cell* __restrict cells) {
-  const uint8_t* bins = layout.block->bins.data();
-  const size_t row_bytes = layout.block->members.size();
-  std::array<size_t, Count> members;
-  std::array<Cell*, Count> features;
+  const uint8_t* bins = layout.block->bytes.data();
+  const size_t row_bytes = layout.block->lane_sizes.size();
+  std::array<size_t, Count> lanes;
+  std::array<Cell*, Count> lane_cells;
   for (size_t i = 0; i < Count; ++i) {
-    members[i] = layout.picked[i];
-    features[i] = cells + layout.block->members[members[i]].first_cell;
+    lanes[i] = layout.lanes[i];
+    lane_cells[i] = cells + lanes[i] * kLaneStride;
   }
   const auto prefetch = [&](size_t row) {
     __builtin_prefetch(bins + row * row_bytes);
@@ -35,9 +35,9 @@ void add_dense_rows(const PickedBlock& layout, std::span<const Row> rows, const 
 #pragma GCC unroll 32
     for (size_t i = 0; i < Count; ++i) {
       if constexpr (All) {
-        (cells + i * kDenseCellStride)[row[i]] += gradient;
+        (cells + i * kLaneStride)[row[i]] += gradient;
       } else {
-        features[i][row[members[i]]] += gradient;
+        lane_cells[i][row[lanes[i]]] += gradient;
       }
     }
   }
@@ -67,73 +67,100 @@ void for_each_word(const PickedBlock& layout, const Update& update) {
   constexpr size_t kWords = sizeof(Cell) / sizeof(Word);
   vectorized([&layout, update]() PYBOOST_INLINE {
     const FeatureBlock& block = *layout.block;
-    if (block.is_sparse) {
+    if (block.is_sparse()) {
       for (size_t word = 0, end = block.cells * kWords; word < end; ++word) update(word);
-      return;
     }
-    for (const uint32_t member : layout.picked) {
-      const size_t begin = block.members[member].first_cell * kWords;
-      const size_t end = begin + (block.members[member].value_bins + 1) * kWords;
-      for (size_t first = begin; first < end; first += 8) {
-#pragma GCC ivdep
-#pragma GCC unroll 1
-        for (size_t lane = 0; lane < 8; ++lane) update(first + lane);
-      }
+    for (const uint32_t lane : layout.lanes) {
+      const size_t begin = lane * kLaneStride * kWords;
+      const size_t end = begin + ceil_div(block.lane_sizes[lane], 8) * 8 * kWords;
+      for (size_t word = begin; word < end; ++word) update(word);
     }
   });
 }
 
+// The sums for one digit of a shared lane, whatever the other digits are.
+template <class Cell>
+void separate(const Cell* joint, size_t size, const FeatureBlock::Member& member, Cell* sums) {
+  const size_t place = member.place, period = place * member.radix;
+  for (size_t bin = 0; bin < member.value_bins; ++bin) {
+    Cell sum{};
+    for (size_t first = bin * place; first < size; first += period) {
+      for (size_t low = 0; low < place; ++low) sum += joint[first + low];
+    }
+    sums[bin] = sum;
+  }
+}
+
 }  // namespace
 
+size_t PickedBlock::additions_per_row() const {
+  if (!block->is_sparse()) return lanes.size();
+  return block->row_cells.size() / block->row_starts.size() + 4;
+}
+
+size_t PickedBlock::cells_in_use() const {
+  size_t cells = block->is_sparse() ? block->cells : 0;
+  for (const uint32_t lane : lanes) cells += block->lane_sizes[lane];
+  return cells;
+}
+
 template <class Width>
-void Histogram<Width>::clear() const {
+void BinSums<Width>::clear() const {
   Word* to = reinterpret_cast<Word*>(cells);
   for_each_word<Cell>(layout, [to](size_t i) PYBOOST_INLINE { to[i] = 0; });
 }
 
 template <class Width>
-void Histogram<Width>::add(const Cell* other) const {
+void BinSums<Width>::add(const Cell* other) const {
   Word* to = reinterpret_cast<Word*>(cells);
   const Word* from = reinterpret_cast<const Word*>(other);
   for_each_word<Cell>(layout, [=](size_t i) PYBOOST_INLINE { to[i] += from[i]; });
 }
 
 template <class Width>
-void Histogram<Width>::subtract(const Cell* other) const {
-  Word* to = reinterpret_cast<Word*>(cells);
-  const Word* from = reinterpret_cast<const Word*>(other);
-  for_each_word<Cell>(layout, [=](size_t i) PYBOOST_INLINE { to[i] -= from[i]; });
-}
-
-template <class Width>
-void Histogram<Width>::add_rows(std::span<const Row> rows, const Cell* gradients) const {
-  if (layout.block->is_sparse) return add_sparse_rows(*layout.block, rows, gradients, cells);
-  constexpr auto kCounts = std::make_index_sequence<kMaxDenseWidth>();
+void BinSums<Width>::add_rows(std::span<const Row> rows, const Cell* gradients) const {
+  if (layout.block->is_sparse()) return add_sparse_rows(*layout.block, rows, gradients, cells);
+  constexpr auto kCounts = std::make_index_sequence<kMaxLanes>();
   static constexpr auto kForAll = dense_kernels<Cell, true>(kCounts);
   static constexpr auto kForSome = dense_kernels<Cell, false>(kCounts);
-  const size_t last = layout.picked.size() - 1;
-  const bool is_all = layout.block->has_fixed_stride && layout.picked.back() == last;
-  (is_all ? kForAll : kForSome)[last](layout, rows, gradients, cells);
+  const size_t last = layout.lanes.size() - 1;
+  (layout.lanes.back() == last ? kForAll : kForSome)[last](layout, rows, gradients, cells);
 }
 
 template <class Width>
-void Histogram<Width>::finish(Sums total) const {
-  const bool is_sparse = layout.block->is_sparse;
-  for (const uint32_t index : layout.picked) {
-    const FeatureBlock::Member member = layout.block->members[index];
-    Cell* bins = cells + member.first_cell;
-    if (is_sparse) {
-      Cell stored{};
-      for (size_t bin = 0; bin <= member.value_bins; ++bin) stored += bins[bin];
-      bins[member.zero_bin] = Width::pack(total) - stored;
-    }
-    Cell running{};
+void BinSums<Width>::running_totals(const FeatureBlock::Member& member, Sums total,
+                                    Cell* running) const {
+  const size_t bins = member.value_bins;
+  const auto accumulate = [=](const Cell* sums, size_t end) {
+    Cell sum{};
 #pragma GCC unroll 8
-    for (size_t bin = 0; bin < member.value_bins; ++bin) bins[bin] = running += bins[bin];
+    for (size_t bin = 0; bin < end; ++bin) running[bin] = sum += sums[bin];
+  };
+  if (layout.block->is_sparse()) {
+    // From the commonest bin on, a running total is whatever the later bins leave of the total.
+    const Cell* sums = cells + member.first_cell;
+    accumulate(sums, member.common_bin);
+    Cell rest = Width::pack(total);
+    const size_t common = member.common_bin;
+#pragma GCC unroll 8
+    for (size_t bin = bins; bin > common; --bin) running[bin - 1] = rest -= sums[bin];
+    return;
   }
+  const Cell* sums = cells + member.lane * kLaneStride;
+  if (const size_t size = layout.block->lane_sizes[member.lane]; size > member.radix) {
+    separate(sums, size, member, running);
+    sums = running;
+  }
+  accumulate(sums, bins);
 }
 
-template struct Histogram<Narrow>;
-template struct Histogram<Wide>;
+void subtract_words(Word* from, const Word* other, size_t words) {
+  vectorized([=]() PYBOOST_INLINE {
+    for (size_t i = 0; i < words; ++i) from[i] -= other[i];
+  });
+}
+
+template struct BinSums<Narrow>;
+template struct BinSums<Wide>;
 
 }  // namespace pyboost

@@ -1,8 +1,8 @@
-// The kernels that build a block's histogram. Only the `picked` members of the block are kept up.
+// The kernels that build histograms.
 //
-// A finished histogram holds running totals: cell b of a feature has the sums over bins 0 to b,
-// which is what the split scan needs. Subtraction works on running totals too, so the larger child
-// gets them for free.
+// Rows are first added to a block's BinSums. Each feature's sums are then turned into running
+// totals, where cell b holds bins 0 to b, which is what the split scan needs. Subtraction works on
+// running totals too, so a node's larger child gets them for free.
 #pragma once
 
 #include <span>
@@ -13,28 +13,37 @@
 
 namespace pyboost {
 
+// The part of a block that one tree may use.
 struct PickedBlock {
   const FeatureBlock* block;
-  std::vector<uint32_t> picked;  // indices of members, rising
+  std::vector<FeatureBlock::Member> members = {};
+  std::vector<uint32_t> lanes = {};  // rising
+
+  // Estimates of the work per row, and per node.
+  size_t additions_per_row() const;
+  size_t cells_in_use() const;
 };
 
 template <class Width>
-struct Histogram {
+struct BinSums {
   using Cell = typename Width::Cell;
 
   const PickedBlock& layout;
   Cell* cells;
 
-  static Histogram at(const PickedBlock& layout, Word* words, size_t first_cell) {
-    return {layout, reinterpret_cast<Cell*>(words) + first_cell};
-  }
-
   void clear() const;
   void add_rows(std::span<const Row> rows, const Cell* gradients) const;
   void add(const Cell* other) const;
-  // Turns sums per bin into running totals. `total` is the sum over all the node's rows.
-  void finish(Sums total) const;
-  void subtract(const Cell* other) const;
+
+  // Writes one per value bin. `total` is the sum over all the node's rows.
+  void running_totals(const FeatureBlock::Member& member, Sums total, Cell* running) const;
 };
+
+template <class Width>
+typename Width::Cell* cells_at(Word* words, size_t first_cell) {
+  return reinterpret_cast<typename Width::Cell*>(words) + first_cell;
+}
+
+void subtract_words(Word* from, const Word* other, size_t words);
 
 }  // namespace pyboost

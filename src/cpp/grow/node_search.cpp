@@ -9,12 +9,43 @@ constexpr size_t kMaxWordsPerCell = sizeof(Wide::Cell) / sizeof(Word);
 constexpr size_t kMaxPartCells = size_t{1} << 19;  // per worker
 constexpr size_t kMinRowsPerVisit = 256;           // to pay for bringing a part into cache
 
-size_t cells_in_use(const PickedBlock& layout) {
-  if (layout.block->is_sparse) return layout.block->cells;
-  size_t cells = 0;
-  for (const uint32_t member : layout.picked) cells += layout.block->members[member].value_bins;
-  return cells;
-}
+// One node's pass over the features of a block.
+//
+// When the rows outside a feature's commonest bin weigh too little to make a leaf, neither this
+// node nor any below it can split on it. The cell after the feature's running totals records that,
+// and saves most of the work on sparse data.
+template <class Width>
+struct NodeScan {
+  using Cell = typename Width::Cell;
+
+  const SearchNode& node;
+  const Penalties& penalties;
+  Split& best;
+  SplitScan<Width> splits{penalties, node.total};
+
+  static bool is_spent(const FeatureBlock::Member& member, const Cell* running) {
+    return Width::unpack(running[member.value_bins]).h != 0;
+  }
+
+  static void set_spent(const FeatureBlock::Member& member, Cell* running, bool is_spent) {
+    running[member.value_bins] = Width::pack({0, is_spent});
+  }
+
+  void scan(const FeatureBlock::Member& member, const Feature& feature, Cell* running) const {
+    const size_t common = member.common_bin;
+    const Sums in_common =
+        Width::unpack(common ? running[common] - running[common - 1] : running[0]);
+    const bool is_spent = !node.can_split || node.total.h - in_common.h < penalties.min_h;
+    set_spent(member, running, is_spent);
+    if (is_spent || (!node.columns.is_everything() && !node.columns.contains(feature.column)))
+      return;
+    if (feature.kind == FeatureKind::level) {
+      splits.scan_levels(member.feature, running, member.value_bins, best);
+    } else {
+      splits.scan_numbers(member.feature, running, member.value_bins, best);
+    }
+  }
+};
 
 }  // namespace
 
@@ -26,22 +57,27 @@ NodeSearch::NodeSearch(std::span<const Feature> features, std::span<const Featur
       gradients_(gradients),
       pool_(pool),
       workers_(pool.size()) {
-  for (const FeatureBlock& block : blocks) largest_block_ = std::max(largest_block_, block.cells);
+  for (const FeatureBlock& block : blocks)
+    largest_block_ = std::max(largest_block_, block.bin_sum_cells());
 }
 
 void NodeSearch::pick_features(const Subset& columns, size_t output) {
   layouts_.clear();
   cells_per_row_ = cells_in_use_ = 0;
   for (const FeatureBlock& block : blocks_) {
-    PickedBlock layout{&block, {}};
-    for (uint32_t member = 0; member < block.members.size(); ++member) {
-      const Feature& feature = features_[block.members[member].feature];
+    PickedBlock layout{&block};
+    for (const FeatureBlock::Member& member : block.members) {
+      const Feature& feature = features_[member.feature];
       const bool suits_output = feature.output < 0 || std::cmp_equal(feature.output, output);
-      if (suits_output && columns.contains(feature.column)) layout.picked.push_back(member);
+      if (!suits_output || !columns.contains(feature.column)) continue;
+      layout.members.push_back(member);
+      if (!block.is_sparse() && (layout.lanes.empty() || layout.lanes.back() != member.lane)) {
+        layout.lanes.push_back(member.lane);
+      }
     }
-    if (layout.picked.empty()) continue;
-    cells_per_row_ += block.is_sparse ? block.cells_per_row() : layout.picked.size();
-    cells_in_use_ += cells_in_use(layout);
+    if (layout.members.empty()) continue;
+    cells_per_row_ += layout.additions_per_row();
+    cells_in_use_ += layout.cells_in_use();
     layouts_.push_back(std::move(layout));
   }
 }
@@ -70,8 +106,8 @@ NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
     for (const PickedBlock& layout : layouts_) {
       Piece& piece = pieces_.emplace_back(Piece{&job, &layout, std::nullopt});
       if (rows >= min_rows && partition_.shards() > 1 &&
-          part_cells_ + layout.block->cells <= kMaxPartCells) {
-        piece.part = std::exchange(part_cells_, part_cells_ + layout.block->cells);
+          part_cells_ + layout.block->bin_sum_cells() <= kMaxPartCells) {
+        piece.part = std::exchange(part_cells_, part_cells_ + layout.block->bin_sum_cells());
       }
       (piece.part ? work.shared : work.rest) += rows * cells_per_row_ / layouts_.size();
     }
@@ -85,28 +121,8 @@ NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
 }
 
 template <class Width>
-Split NodeSearch::scan(const SearchNode& node, const Histogram<Width>& histogram,
-                       const Penalties& penalties) const {
-  Split best;
-  if (!node.can_split) return best;
-  const SplitScan<Width> scan(penalties, node.total);
-  for (const uint32_t index : histogram.layout.picked) {
-    const FeatureBlock::Member& member = histogram.layout.block->members[index];
-    const Feature& feature = features_[member.feature];
-    if (!node.columns.is_everything() && !node.columns.contains(feature.column)) continue;
-    const auto* running = histogram.cells + member.first_cell;
-    if (feature.kind == FeatureKind::level) {
-      scan.scan_levels(member.feature, running, member.value_bins, best);
-    } else {
-      scan.scan_numbers(member.feature, running, member.value_bins, best);
-    }
-  }
-  return best;
-}
-
-template <class Width>
-Histogram<Width> NodeSearch::part_of(const Piece& piece, Worker& worker) const {
-  return Histogram<Width>::at(*piece.layout, worker.parts.data(), *piece.part);
+BinSums<Width> NodeSearch::part_of(const Piece& piece, Worker& worker) const {
+  return {*piece.layout, cells_at<Width>(worker.parts.data(), *piece.part)};
 }
 
 template <class Width>
@@ -123,32 +139,47 @@ void NodeSearch::add_shard(size_t shard, Worker& worker) {
 }
 
 template <class Width>
-void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties) {
-  const SearchNode &built = *piece.job->built, *subtracted = piece.job->subtracted;
-  const auto kept = [&](const SearchNode& node) {
-    return Histogram<Width>::at(*piece.layout, node.histogram, piece.layout->block->first_cell);
-  };
+BinSums<Width> NodeSearch::gather(const Piece& piece, Worker& worker) {
   if (worker.scratch.size() == 0) worker.scratch = Buffer<Word>(largest_block_ * kMaxWordsPerCell);
-  const Histogram<Width> whole =
-      built.histogram ? kept(built) : Histogram<Width>::at(*piece.layout, worker.scratch.data(), 0);
-
-  whole.clear();
-  if (piece.part) {
-    for (Worker& other : workers_) {
-      if (other.has_parts) whole.add(part_of<Width>(piece, other).cells);
-    }
-  } else {
-    for (size_t shard = 0; shard < partition_.shards(); ++shard) {
-      const std::span<const Row> rows = partition_.rows(built.id, shard);
-      whole.add_rows(rows, gradients_.cells<Width>());
-      if (rows.size() > kMinRowsPerVisit) pool_.checkpoint();
-    }
+  const BinSums<Width> sums{*piece.layout, cells_at<Width>(worker.scratch.data(), 0)};
+  sums.clear();
+  for (Worker& other : workers_) {
+    if (piece.part && other.has_parts) sums.add(part_of<Width>(piece, other).cells);
   }
-  whole.finish(built.total);
-  piece.best[0] = scan(built, whole, penalties);
-  if (!subtracted) return;
-  kept(*subtracted).subtract(whole.cells);
-  piece.best[1] = scan(*subtracted, kept(*subtracted), penalties);
+  for (size_t shard = 0; !piece.part && shard < partition_.shards(); ++shard) {
+    const std::span<const Row> rows = partition_.rows(piece.job->built->id, shard);
+    sums.add_rows(rows, gradients_.cells<Width>());
+    if (rows.size() > 16 * kMinRowsPerVisit) pool_.checkpoint();
+  }
+  return sums;
+}
+
+template <class Width>
+void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties) {
+  using Cell = typename Width::Cell;
+  const BinSums<Width> sums = gather<Width>(piece, worker);
+  const SearchNode &built = *piece.job->built, *subtracted = piece.job->subtracted;
+  Split best[2];
+  const NodeScan<Width> first{built, penalties, best[0]};
+  const NodeScan<Width> second{subtracted ? *subtracted : built, penalties, best[1]};
+
+  alignas(64) std::array<Cell, 256> unkept;
+  for (const FeatureBlock::Member& member : piece.layout->members) {
+    const size_t place = piece.layout->block->first_cell + member.first_cell;
+    Cell* running = built.histogram ? cells_at<Width>(built.histogram, place) : unkept.data();
+    Cell* parent = subtracted ? cells_at<Width>(subtracted->histogram, place) : nullptr;
+    if (parent && first.is_spent(member, parent)) {
+      first.set_spent(member, running, true);
+      continue;
+    }
+    sums.running_totals(member, built.total, running);
+    first.scan(member, features_[member.feature], running);
+    if (!parent) continue;
+    subtract_words(reinterpret_cast<Word*>(parent), reinterpret_cast<const Word*>(running),
+                   member.value_bins * sizeof(Cell) / sizeof(Word));
+    second.scan(member, features_[member.feature], parent);
+  }
+  std::ranges::copy(best, piece.best);
 }
 
 template <class Width>
@@ -170,7 +201,9 @@ void NodeSearch::search(std::span<const SearchJob> jobs, const Penalties& penalt
   for (const Piece& piece : pieces_) {
     SearchNode* nodes[] = {piece.job->built, piece.job->subtracted};
     for (size_t i = 0; i < 2; ++i) {
-      if (nodes[i] && piece.best[i].beats(nodes[i]->best)) nodes[i]->best = piece.best[i];
+      const Split& found = piece.best[i];
+      if (nodes[i] && !nodes[i]->best.is_at_least(found.merit, found.feature))
+        nodes[i]->best = found;
     }
   }
 }

@@ -54,7 +54,7 @@ class NodeSearch {
   };
 
   struct alignas(64) Worker {
-    Buffer<Word> scratch;  // a histogram that is not kept
+    Buffer<Word> scratch;  // the sums of the piece in hand
     Buffer<Word> parts;
     bool has_parts = false;
   };
@@ -68,14 +68,13 @@ class NodeSearch {
   template <class Width>
   void run(Plan plan, const Penalties& penalties);
   template <class Width>
-  Histogram<Width> part_of(const Piece& piece, Worker& worker) const;
+  BinSums<Width> part_of(const Piece& piece, Worker& worker) const;
   template <class Width>
   void add_shard(size_t shard, Worker& worker);
   template <class Width>
-  void finish(Piece& piece, Worker& worker, const Penalties& penalties);
+  BinSums<Width> gather(const Piece& piece, Worker& worker);
   template <class Width>
-  Split scan(const SearchNode& node, const Histogram<Width>& histogram,
-             const Penalties& penalties) const;
+  void finish(Piece& piece, Worker& worker, const Penalties& penalties);
 
   std::span<const Feature> features_;
   std::span<const FeatureBlock> blocks_;

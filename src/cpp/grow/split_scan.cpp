@@ -106,14 +106,15 @@ PYBOOST_INLINE inline int32_t SplitScan<Width>::rate_cuts(const Cell* running, s
 }
 
 template <class Width>
-int SplitScan<Width>::best_cut(const Cell* running, size_t cuts, Sums also_left,
-                               float& record) const {
+int SplitScan<Width>::best_cut(uint32_t feature, const Cell* running, size_t cuts, Sums also_left,
+                               Split& best) const {
   return vectorized([&]() PYBOOST_INLINE {
     alignas(64) std::array<int32_t, 256> merits;
     const int32_t top = alpha_ > 0 ? rate_cuts<true>(running, cuts, also_left, merits.data())
                                    : rate_cuts<false>(running, cuts, also_left, merits.data());
-    if (std::bit_cast<float>(top) <= record) return -1;
-    record = std::bit_cast<float>(top);
+    const float merit = std::bit_cast<float>(top);
+    if (best.is_at_least(merit, static_cast<int32_t>(feature))) return -1;
+    best.merit = merit;
     int first = 256;
     for (int cut = 0; cut < static_cast<int>(ceil_div(cuts, kScanWidth) * kScanWidth); ++cut) {
       first = std::min(first, merits[cut] == top ? cut : 256);
@@ -129,7 +130,7 @@ void SplitScan<Width>::scan_numbers(uint32_t feature, const Cell* running, size_
   for (const bool missing_left : {false, true}) {
     if (missing_left && missing.h == 0) return;
     const Sums also_left = missing_left ? missing : Sums{};
-    const int cut = best_cut(running, bins, also_left, best.merit);
+    const int cut = best_cut(feature, running, bins, also_left, best);
     if (cut < 0) continue;
 
     // Where the node has no rows just above the cut, the threshold goes midway across the gap.
@@ -175,7 +176,7 @@ void SplitScan<Width>::scan_levels(uint32_t feature, const Cell* running, size_t
   std::array<Cell, kMaxSubsetLevels> sorted_running{};
   Sums sum;
   for (size_t i = 0; i < present; ++i) sorted_running[i] = Width::pack(sum = sum + sorted[i].sums);
-  const int cut = best_cut(sorted_running.data(), present - 1, {}, best.merit);
+  const int cut = best_cut(feature, sorted_running.data(), present - 1, {}, best);
   if (cut < 0) return;
 
   best.feature = static_cast<int32_t>(feature);

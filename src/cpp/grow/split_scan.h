@@ -21,8 +21,8 @@ struct Split {
   uint64_t right_levels = 0;
   Sums left;
 
-  bool beats(const Split& other) const {
-    return merit > other.merit || (merit == other.merit && feature < other.feature);
+  bool is_at_least(float other_merit, int32_t other_feature) const {
+    return merit > other_merit || (merit == other_merit && feature <= other_feature);
   }
 };
 
@@ -62,13 +62,14 @@ class SplitScan {
 
   SplitScan(const Penalties& penalties, Sums total);
 
-  // Each takes one feature's running totals, and replaces `best` if it finds a better split.
+  // Each takes one feature's running totals, and replaces `best` if it finds a split that beats it.
   void scan_numbers(uint32_t feature, const Cell* running, size_t bins, Split& best) const;
   void scan_levels(uint32_t feature, const Cell* running, size_t levels, Split& best) const;
 
  private:
-  // The first bin after which a cut has more merit than `record`, which is raised to it; or -1.
-  int best_cut(const Cell* running, size_t cuts, Sums also_left, float& record) const;
+  // The bin after which to cut, or -1 if no cut beats `best`, whose merit is raised if one does.
+  int best_cut(uint32_t feature, const Cell* running, size_t cuts, Sums also_left,
+               Split& best) const;
   template <bool HasAlpha>
   int32_t rate_cuts(const Cell* running, size_t cuts, Sums also_left, int32_t* merits) const;
 

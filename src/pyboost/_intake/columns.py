@@ -47,7 +47,7 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Coded:
-    """Row i holds `values[codes[i]]`, or is missing if its code is -1."""
+    """Row i holds `values[codes[i]]`, or is missing if its code is -1. Every value is used."""
 
     codes: NDArray[Any]
     values: list[Any]
@@ -96,18 +96,13 @@ class Coded:
     def is_all_missing(self) -> bool:
         return not self.kinds
 
-    def counts(self) -> NDArray[np.intp]:
-        """The rows with each value, and last, the rows coded as missing."""
-        shifted = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
-        return np.roll(shifted, -1)
-
-    def select(self, rows: NDArray[np.intp] | None = None) -> "Coded":
+    def select(self, rows: NDArray[np.intp] | slice) -> "Coded":
         """These rows, with only the values that they use."""
-        codes = self.codes if rows is None else self.codes[rows]
-        used = np.flatnonzero(Coded(codes, self.values).counts()[:-1])
-        if len(used) == len(self.values):
-            return self if rows is None else replace(self, codes=codes)
-        renumbered = np.full(len(self.values) + 1, -1)
+        codes = self.codes[rows]
+        is_used = np.zeros(len(self.values) + 1, dtype=bool)
+        is_used[codes] = True
+        used = np.flatnonzero(is_used[:-1])
+        renumbered = np.full(len(is_used), -1)
         renumbered[used] = np.arange(len(used))
         return replace(self, codes=renumbered[codes], values=[self.values[i] for i in used])
 
@@ -201,7 +196,7 @@ def read_array(array: NDArray[Any], subject: str) -> Column:
     if isinstance(array, np.ma.MaskedArray):
         column, masked = read_array(array.data, subject), np.ma.getmaskarray(array)
         if isinstance(column, Coded):
-            return Coded(np.where(masked, -1, column.codes), column.values).select()
+            return Coded(np.where(masked, -1, column.codes), column.values).select(slice(None))
         return Numbers(np.where(masked, np.nan, column.values), column.kind)
     kind = array.dtype.kind
     if kind in "biuf":

@@ -88,7 +88,7 @@ class Schema:
                 table.columns[index] = coded = column.to_coded()
                 if not is_marked:
                     check_category(coded, describe_column(table.names, index))
-                levels[index] = Levels.of(coded.select(rows))
+                levels[index] = Levels.of(coded if rows is None else coded.select(rows))
             elif column.kind != "numbers":
                 kinds[index] = column.kind
         return cls(table.width, table.names, kinds, levels, empty)

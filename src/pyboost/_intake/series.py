@@ -21,7 +21,7 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
         raise unsupported(subject, f"its type is {dtype}")
     if dtype in (nw.Categorical, nw.Enum):
         coded = _factorize(series, subject)
-        return Coded(coded.codes, coded.values, is_categorical=True).select()
+        return Coded(coded.codes, coded.values, is_categorical=True)
     if dtype == nw.Datetime and getattr(dtype, "time_zone", None):
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype in (nw.Datetime, nw.Duration):

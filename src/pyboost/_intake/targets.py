@@ -77,7 +77,7 @@ def read_weights(values: Any, rows: int, subject: str) -> Floats | None:
     return weights
 
 
-def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDArray[Any]]:
     """The sorted distinct labels, in the caller's own type, and each row's index among them."""
     vector = _as_vector(values, rows, subject)
     column = _as_column(vector, subject)
@@ -99,6 +99,12 @@ def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDA
     if column.values.dtype.kind == "f":
         _refuse_rows(np.isnan(column.values), subject, "NaN (a missing label)")
         _refuse_rows(np.isinf(column.values), subject, "infinity")
+    if labels.dtype.kind in "biu" and 0 <= labels.min() <= labels.max() < 256:
+        # The usual case, which counting does several times as fast as sorting.
+        small = labels.astype(np.uint8)
+        is_present = np.bincount(small) > 0
+        indices = (np.cumsum(is_present) - 1).astype(np.uint8)[small]
+        return np.flatnonzero(is_present).astype(labels.dtype), indices
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 
