@@ -79,20 +79,37 @@ def race(title, task, data):
 
 
 def race_all(workloads, options):
-    speedups = []
+    speedups = {}
     for title, make in workloads.items():
         if not options.only or title in options.only:
             task, data = make(options.data)
-            speedups.append(race(title, replace(task, threads=options.threads), data))
+            speedups[title] = race(title, replace(task, threads=options.threads), data)
     for name, target in zip(OURS, [3, 2.5], strict=True):
-        if ratios := [speedup[name] for speedup in speedups if name in speedup]:
+        if ratios := [speedup[name] for speedup in speedups.values() if name in speedup]:
             print(
                 f"\n{name}, geometric mean: {at_least(statistics.geometric_mean(ratios), target)}"
             )
+    return speedups
+
+
+def draw_chart(speedups, path):
+    import matplotlib.pyplot as plt
+
+    plt.rcParams["svg.fonttype"] = "none"
+    titles = sorted(speedups, key=lambda title: speedups[title]["pyboost"])
+    figure, axes = plt.subplots(figsize=(7, 1 + 0.28 * len(titles)), layout="constrained")
+    bars = axes.barh(titles, [speedups[title]["pyboost"] for title in titles])
+    axes.bar_label(bars, fmt="%.1fx", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_xlabel("pyboost's fit speed over the fastest peer's")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path)
 
 
 def fit(options):
-    race_all(WORKLOADS | (REAL_WORKLOADS if options.data else {}), options)
+    speedups = race_all(WORKLOADS | (REAL_WORKLOADS if options.data else {}), options)
+    if options.chart:
+        draw_chart(speedups, options.chart)
 
 
 def other_shapes(options):

@@ -15,6 +15,10 @@ SUITES = {
     "intake": ("intake", True),
     "fit": ("fit_speed", False),
     "other_shapes": ("fit_speed", False),
+    "memory": ("scaling", False),
+    "growth": ("scaling", False),
+    "threads": ("scaling", False),
+    "gradient_sampling": ("scaling", False),
 }
 
 
@@ -27,6 +31,7 @@ def main():
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default, all")
     parser.add_argument("--data", type=Path, help="the folder of real tables, as NAME.parquet")
     parser.add_argument("--only", nargs="+", help="run just these workloads of a suite")
+    parser.add_argument("--chart", type=Path, help="draw the fit suite's results in this file")
     parser.add_argument("--threads", type=int, default=joblib.cpu_count())
     options = parser.parse_args()
     if unknown := set(options.suites) - SUITES.keys():

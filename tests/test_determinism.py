@@ -29,6 +29,12 @@ CASES = {
     "sampled": ({"classes": 2, "missing": 0.2, "width": 12}, SAMPLED, np.float32),
     "leafwise": ({"classes": 3}, LEAFWISE, np.asfortranarray),
     "categories": ({"classes": 3}, {"categorical_features": [1, 3]}, with_categories),
+    "by gradient": (
+        {"classes": 3},
+        {"subsample": 0.2, "sampling_method": "gradient_based"},
+        np.asarray,
+    ),
+    "mostly zero": ({"width": 90}, SAMPLED, lambda X: mostly_zero(X).toarray()),
     "sparse": ({"width": 90}, SAMPLED, mostly_zero),
 }
 

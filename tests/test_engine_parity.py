@@ -104,3 +104,18 @@ def test_loss_is_close_to_xgboost_when_binning_is_lossy():
     model = booster(n_estimators=50).fit(X, y)
     errors = [np.sqrt(np.mean((m.predict(X_test) - y_test) ** 2)) for m in (model, peer)]
     assert errors[0] == pytest.approx(errors[1], rel=0.01)
+
+
+@pytest.mark.parametrize("form", ["few-valued", "mostly constant"])
+def test_shared_bytes_and_sparse_listing_match_xgboost(form):
+    rng = np.random.default_rng(0)
+    if form == "few-valued":
+        X = rng.integers(0, rng.integers(2, 14, 60), (10_000, 60)).astype(float)
+    else:
+        X = np.where(rng.random((10_000, 60)) < 0.1, rng.integers(0, 40, (10_000, 60)), 17.0)
+    y = np.sin(X) @ rng.normal(size=60) + rng.normal(size=10_000)
+    X[:, ::3][rng.random((10_000, 20)) < 0.05] = np.nan
+    settings = {"n_estimators": 5, "learning_rate": 0.3, "max_depth": 6, "min_child_weight": 30}
+    peer = xgboost.XGBRegressor(**settings, tree_method="exact", base_score=y.mean(), n_jobs=1)
+    expected = peer.fit(X, y).predict(X)
+    assert_allclose(booster(**settings).fit(X, y).predict(X), expected, rtol=0, atol=1e-4)

@@ -76,9 +76,37 @@ def test_subsample_draws_afresh_each_round_and_updates_every_row():
     assert root_mean_squared_error(y, model.predict(X)) < 0.33
 
 
-def test_subsample_that_often_draws_no_row():
+def test_gradient_based_sampling_is_unbiased_and_keeps_the_worst_rows():
+    X, y = numeric(20_000)
+    y[:20] += 100
+    X[:20, 3] = 9
+
+    def first_trees(method):
+        settings = {**ONE_EXACT_TREE, "subsample": 0.1, "sampling_method": method, "max_depth": 1}
+        return [booster(**settings, random_state=s).fit(X, y).trees_[0] for s in range(40)]
+
+    trees = first_trees("gradient_based")
+    assert np.mean([tree.cover[0] for tree in trees]) == pytest.approx(20_000, rel=0.015)
+    errors = [np.std([tree.value[0] for tree in some]) for some in (trees, first_trees("uniform"))]
+    assert errors[0] < errors[1] / 2
+
+
+@pytest.mark.parametrize("method", ["uniform", "gradient_based"])
+def test_share_of_rows_drawn(method):
+    # An unlimited exact tree gives a leaf to each distinct value that it is shown.
+    x = np.arange(250.0)
+    settings = {**ONE_EXACT_TREE, "max_depth": 0, "subsample": 0.3, "sampling_method": method}
+    models = [booster(**settings, random_state=s).fit(x[:, None], x**3) for s in range(30)]
+    leaves = [np.count_nonzero(model.trees_[0].feature < 0) for model in models]
+    assert np.mean(leaves) == pytest.approx(75, rel=0.05)
+
+
+@pytest.mark.parametrize("method", ["uniform", "gradient_based"])
+def test_subsample_that_often_draws_no_row(method):
     X, y = numeric(10)
-    assert np.isfinite(booster(subsample=0.01, reg_lambda=0).fit(X, y).predict(X)).all()
+    assert np.isfinite(
+        booster(subsample=0.01, reg_lambda=0, sampling_method=method).fit(X, y).predict(X)
+    ).all()
 
 
 def test_column_sampling():
@@ -151,9 +179,11 @@ def test_values_too_rare_for_the_sample_still_get_a_bin(form):
 
 def test_deep_trees_on_many_columns_outgrow_the_histogram_cache():
     # Copies of a column never win a tie, but make each histogram too large to keep many.
-    X, y = numeric(3000, 4, decimals=0)
-    wide = booster(n_estimators=1, max_depth=12).fit(np.tile(X, 1500), y)
-    assert fingerprint(wide) == fingerprint(booster(n_estimators=1, max_depth=12).fit(X, y))
+    X, y = numeric(3000, 4, decimals=1)
+    wide = booster(n_estimators=1, max_depth=12).fit(np.tile(X.astype(np.float32), 3000), y)
+    assert fingerprint(wide) == fingerprint(
+        booster(n_estimators=1, max_depth=12).fit(X.astype(np.float32), y)
+    )
 
 
 def test_a_row_gets_the_same_bits_in_any_batch():

@@ -77,6 +77,7 @@ class _Booster(ForestModel):
         reg_alpha: float = 0.0,
         gamma: float = 0.0,
         subsample: float = 1.0,
+        sampling_method: str = "uniform",
         colsample_bytree: float = 1.0,
         colsample_bynode: float = 1.0,
         max_bin: int = 256,
@@ -96,6 +97,7 @@ class _Booster(ForestModel):
         self.reg_alpha = reg_alpha
         self.gamma = gamma
         self.subsample = subsample
+        self.sampling_method = sampling_method
         self.colsample_bytree = colsample_bytree
         self.colsample_bynode = colsample_bynode
         self.max_bin = max_bin
@@ -123,6 +125,9 @@ class _Booster(ForestModel):
             "reg_alpha": amount("reg_alpha", self.reg_alpha),
             "gamma": amount("gamma", self.gamma),
             "subsample": share("subsample", self.subsample),
+            "sampling_method": choice(
+                "sampling_method", self.sampling_method, ("uniform", "gradient_based")
+            ),
             "colsample_bytree": share("colsample_bytree", self.colsample_bytree),
             "colsample_bynode": share("colsample_bynode", self.colsample_bynode),
             "max_bin": count("max_bin", self.max_bin, 2, 256),
@@ -218,7 +223,8 @@ class BoostRegressor(Regressor, _Booster):
         reg_lambda: The L2 penalty on leaf values.
         reg_alpha: The L1 penalty on leaf values.
         gamma: The gain that a split must exceed. XGBoost's gamma is twice this one.
-        subsample: Each row's chance of taking part in a round.
+        subsample: The share of the rows that take part in a round, on average.
+        sampling_method: "uniform", or "gradient_based" to favour the rows that are fitted worst.
         colsample_bytree: The share of the columns that each tree may use.
         colsample_bynode: The share of a tree's columns that each split may use.
         max_bin: The most bins per numeric column, from 2 to 256.
@@ -264,6 +270,7 @@ class BoostClassifier(ProbabilisticClassifier, _Booster):
         reg_alpha: float = 0.0,
         gamma: float = 0.0,
         subsample: float = 1.0,
+        sampling_method: str = "uniform",
         colsample_bytree: float = 1.0,
         colsample_bynode: float = 1.0,
         max_bin: int = 256,

@@ -33,6 +33,7 @@ Settings settings_of(const py::dict& values) {
           .reg_alpha = amount("reg_alpha"),
           .gamma = amount("gamma"),
           .subsample = amount("subsample"),
+          .sample_by_gradient = values["sampling_method"].cast<std::string>() == "gradient_based",
           .colsample_bytree = amount("colsample_bytree"),
           .colsample_bynode = amount("colsample_bynode"),
           .max_bin = std::max<size_t>(count("max_bin"), 2),
@@ -57,6 +58,9 @@ py::tuple train(const py::dict& values, size_t classes, const PyDataset& trainin
       (*on_round)(round, metrics);
     };
   }
+  // On a tiny table, passing histograms between cores costs more than a second thread saves.
+  constexpr size_t kTinyTable = 16'000;
+  if (data.rows() * data.table.width() < kTinyTable) threads = 1;
   BoostResult result = without_gil(threads, [&](ThreadPool& pool) {
     return boost(settings, *loss, data, level_counts, watched, observer, pool);
   });

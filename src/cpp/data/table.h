@@ -78,6 +78,7 @@ class Table {
   const Column& column(size_t index) const { return columns_[index]; }
   bool is_sparse(size_t index) const { return columns_[index].data == nullptr; }
   bool has_sparse() const { return sparse_.has_value(); }
+  size_t stored() const { return sparse_ ? sparse_->columns.size() : 0; }  // at most
 
   // These three read dense columns.
   double at(size_t row, size_t index) const { return columns_[index][source(row)]; }

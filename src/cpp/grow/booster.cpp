@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "grow/leaf_values.h"
+#include "grow/row_sampler.h"
 #include "grow/tree_grower.h"
 
 namespace pyboost {
@@ -90,7 +91,7 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   Quantizer quantizer(gradients, training, settings,
                       std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
   TreeGrower grower(settings, binned.features, binned.cuts, binned.columns, quantizer, pool);
-  RowSampler sampler(training.rows(), settings.subsample);
+  RowSampler sampler(settings, training.rows(), loss.outputs());
   const Random row_draws = Random(settings.seed).branch(kRows);
   const Random column_draws = Random(settings.seed).branch(kColumns);
   const bool stops_early = settings.early_stopping_rounds > 0 && !watched.empty();
@@ -98,12 +99,12 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   size_t best_round = 0;
   for (size_t round = 0; round < settings.n_estimators; ++round) {
     pool.checkpoint();
-    const RowMask sample = sampler.draw(row_draws.branch(round), pool);
+    const RowSample sample = sampler.draw(row_draws.branch(round), gradients, pool);
     gradients.start_round(sample, pool);
 
     for (size_t output = 0; output < loss.outputs(); ++output) {
       quantizer.quantize(output, pool);
-      GrownTree grown = grower.grow(sample, output, column_draws.branch(forest.trees.size()),
+      GrownTree grown = grower.grow(sample.mask, output, column_draws.branch(forest.trees.size()),
                                     scores.leaf_of_row());
       Tree& tree = grown.tree;
       set_values(tree, quantizer.sum_by_leaf(scores.leaf_of_row(), tree.nodes.size(), pool),

@@ -55,13 +55,16 @@ void Gradients::compute(Range rows, ByOutput<double> series) const {
   loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores_[rows.begin], data_.rows()},
                   series, {series[outputs_], series.stride});
   const std::span<const double> weights = data_.weights.factors();
-  if (weights.empty() && sample_.empty()) return;
+  if (weights.empty() && sample_.mask.empty()) return;
 
   vectorized([=, sample = sample_, outputs = outputs_]() PYBOOST_INLINE {
     std::array<double, kChunkRows> kept;
     const double* factors = weights.empty() ? nullptr : &weights[rows.begin];
-    if (!sample.empty()) {
-      for (size_t i = 0; i < rows.size(); ++i) kept[i] = sample[rows.begin + i];
+    if (!sample.mask.empty()) {
+      for (size_t i = 0; i < rows.size(); ++i) kept[i] = sample.mask[rows.begin + i];
+      if (!sample.factors.empty()) {
+        for (size_t i = 0; i < rows.size(); ++i) kept[i] *= sample.factors[rows.begin + i];
+      }
       for (size_t i = 0; factors && i < rows.size(); ++i) kept[i] *= factors[i];
       factors = kept.data();
     }
@@ -71,7 +74,7 @@ void Gradients::compute(Range rows, ByOutput<double> series) const {
   });
 }
 
-void Gradients::start_round(RowMask sample, ThreadPool& pool) {
+void Gradients::start_round(RowSample sample, ThreadPool& pool) {
   sample_ = sample;
   pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t) {
     ChunkSpace space;

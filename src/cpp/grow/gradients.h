@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "grow/sampling.h"
+#include "grow/subset.h"
 #include "loss/loss.h"
 #include "runtime/buffer.h"
 
@@ -33,13 +33,18 @@ enum Order { kG, kH };
 using ChunkValues = std::array<const double*, 2>;
 struct alignas(64) ChunkSpace : std::array<double, 2 * kChunkRows> {};
 
+struct RowSample {
+  RowMask mask;
+  std::span<const float> factors;  // per row, what its weight is multiplied by; empty for all 1
+};
+
 class Gradients {
  public:
   // `scores` holds one output's rows after another's.
   Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores);
 
   // Rows outside `sample` get zeros.
-  void start_round(RowMask sample, ThreadPool& pool);
+  void start_round(RowSample sample, ThreadPool& pool);
 
   // Valid until the output's scores change. The result may point into `space`.
   ChunkValues read(size_t output, Range rows, ChunkSpace& space) const;
@@ -51,7 +56,7 @@ class Gradients {
   const Dataset& data_;
   const Loss& loss_;
   std::span<const double> scores_;
-  RowMask sample_;
+  RowSample sample_;
   size_t outputs_, chunks_;
   Buffer<double> stored_;               // a series per output for g, then the same for h
   std::vector<Magnitudes> magnitudes_;  // per series and chunk

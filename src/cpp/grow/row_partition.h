@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "data/binned_columns.h"
-#include "grow/sampling.h"
+#include "grow/subset.h"
 
 namespace pyboost {
 

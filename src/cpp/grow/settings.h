@@ -17,6 +17,7 @@ struct Settings {
   double reg_alpha = 0;
   double gamma = 0;
   double subsample = 1;
+  bool sample_by_gradient = false;
   double colsample_bytree = 1;
   double colsample_bynode = 1;
   size_t max_bin = 256;

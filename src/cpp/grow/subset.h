@@ -7,9 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/buffer.h"
 #include "runtime/random.h"
-#include "runtime/thread_pool.h"
 
 namespace pyboost {
 
@@ -46,24 +44,5 @@ class Subset {
 
 // Per row, 1 if it is in this round's sample and 0 if not. Empty when every row is.
 using RowMask = std::span<const uint8_t>;
-
-class RowSampler {
- public:
-  RowSampler(size_t rows, double share) : share_(share), mask_(share < 1 ? rows : 0) {}
-
-  RowMask draw(Random random, ThreadPool& pool) {
-    const Subset sample = Subset::by_chance(share_, random);
-    pool.run_chunks(mask_.size(), 16'384, 1, [&](Range rows, size_t) {
-      vectorized([sample, rows, mask = mask_.data()]() PYBOOST_INLINE {
-        for (size_t row = rows.begin; row < rows.end; ++row) mask[row] = sample.contains(row);
-      });
-    });
-    return mask_.span();
-  }
-
- private:
-  double share_;
-  Buffer<uint8_t> mask_;
-};
 
 }  // namespace pyboost
