@@ -263,7 +263,7 @@ class RandomForestClassifier(ProbabilisticClassifier, _RandomForest):
 
     def _link(self, scores: Floats) -> Floats:
         if scores.shape[1] == 1:
-            return np.clip(np.hstack([1 - scores, scores]), 0, 1)
+            scores = np.clip(np.hstack([1 - scores, scores]), 0, 1)
         votes = np.where(scores.any(axis=1, keepdims=True), scores, 1)
         shares: Floats = votes / votes.sum(axis=1, keepdims=True)
         return shares
