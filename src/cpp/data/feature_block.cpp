@@ -29,9 +29,9 @@ void move_mostly_constant(std::vector<uint32_t>& dense, std::vector<uint32_t>& s
   for (const uint32_t feature : dense)
     saving += is_full(feature) ? 0 : 1 - 2 * cuts[feature].other_share;
   if (saving < kMinSparseSaving) return;
-  const auto moved = std::ranges::stable_partition(dense, is_full);
-  sparse.insert(sparse.end(), moved.begin(), moved.end());
-  dense.erase(moved.begin(), moved.end());
+  const auto moved = std::stable_partition(dense.begin(), dense.end(), is_full);
+  sparse.insert(sparse.end(), moved, dense.end());
+  dense.erase(moved, dense.end());
 }
 
 // Each lane takes the largest feature left, and then the smallest ones while they fit.
