@@ -34,6 +34,7 @@ CASES = {
         {"subsample": 0.2, "sampling_method": "gradient_based"},
         np.asarray,
     ),
+    "many classes": ({"classes": 6}, SAMPLED, np.asarray),
     "mostly zero": ({"width": 90}, SAMPLED, lambda X: mostly_zero(X).toarray()),
     "sparse": ({"width": 90}, SAMPLED, mostly_zero),
 }

@@ -20,20 +20,21 @@ ENDLESS = 10**9
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize(
-    ("model", "rounds", "rows"),
+    ("model", "rounds", "rows", "classes"),
     [
-        (pyboost.BoostRegressor(), {"n_estimators": ENDLESS}, 50_000),
-        (pyboost.BoostClassifier(), {"n_estimators": ENDLESS}, 20),
-        (pyboost.GBM(), {"n_trees": ENDLESS}, 20_000),
-        (pyboost.BinaryGBM(), {"rounds": ENDLESS}, 20),
-        (pyboost.AdaBoost(), {"rounds": ENDLESS}, 20_000),
-        (pyboost.RandomForestRegressor(), {"n_trees": 10**5}, 20_000),
+        (pyboost.BoostRegressor(), {"n_estimators": ENDLESS}, 50_000, 2),
+        (pyboost.BoostClassifier(), {"n_estimators": ENDLESS}, 20, 2),
+        (pyboost.BoostClassifier(), {"n_estimators": ENDLESS}, 10_000, 6),
+        (pyboost.GBM(), {"n_trees": ENDLESS}, 20_000, 2),
+        (pyboost.BinaryGBM(), {"rounds": ENDLESS}, 20, 2),
+        (pyboost.AdaBoost(), {"rounds": ENDLESS}, 20_000, 2),
+        (pyboost.RandomForestRegressor(), {"n_trees": 10**5}, 20_000, 2),
     ],
     ids=str,
 )
-def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(model, rounds, rows, n_jobs):
+def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(model, rounds, rows, classes, n_jobs):
     """The signal comes from a Python thread, so this also shows that the GIL is released."""
-    X, y = numeric(rows, classes=2)
+    X, y = numeric(rows, classes=classes)
     model = type(model)(n_jobs=n_jobs).fit(X[:20], y[:20])
     before, sent = fingerprint(model), []
 

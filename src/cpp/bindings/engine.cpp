@@ -60,7 +60,7 @@ py::tuple train(const py::dict& values, size_t classes, const PyDataset& trainin
   }
   // On a tiny table, passing histograms between cores costs more than a second thread saves.
   constexpr size_t kTinyTable = 16'000;
-  if (data.rows() * data.table.width() < kTinyTable) threads = 1;
+  if (data.rows() * data.table.width() * loss->outputs() < kTinyTable) threads = 1;
   BoostResult result = without_gil(threads, [&](ThreadPool& pool) {
     return boost(settings, *loss, data, level_counts, watched, observer, pool);
   });

@@ -4,33 +4,14 @@
 #include <stdexcept>
 
 #include "grow/leaf_values.h"
+#include "grow/round_grower.h"
 #include "grow/row_sampler.h"
-#include "grow/tree_grower.h"
 
 namespace pyboost {
 namespace {
 
 // Independent sources of randomness.
 enum Draw { kFolds, kRows, kColumns };
-
-struct BinnedTraining {
-  std::vector<Feature> features;
-  std::vector<Cuts> cuts;
-  BinnedColumns columns;
-};
-
-BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Dataset& data,
-                            std::span<const uint32_t> levels, ThreadPool& pool) {
-  const bool needs_means = std::ranges::max(levels) > kMaxSubsetLevels;
-  TrainingFeatures made =
-      make_features(data, levels, needs_means ? loss.mean_targets(data) : std::vector<MeanTarget>{},
-                    Random(settings.seed).branch(kFolds), pool);
-  const FeatureTable input{data.table, made.features, made.overrides};
-  SparseColumns sparse(data.table, pool);
-  std::vector<Cuts> cuts = find_cuts(input, sparse, data.weights, settings.max_bin, pool);
-  BinnedColumns columns(input, std::move(sparse), cuts, pool);
-  return {std::move(made.features), std::move(cuts), std::move(columns)};
-}
 
 // Rows that follow each new tree but have no say in it.
 class Validation {
@@ -40,12 +21,13 @@ class Validation {
       : columns_({data.table, training.features}, SparseColumns(data.table, pool), training.cuts,
                  pool),
         partition_(columns_, pool),
-        scores_(data, forest.start, pool) {}
+        scores_(data, forest.start, pool),
+        leaf_of_row_(data.rows()) {}
 
   void add(const GrownTree& grown) {
     partition_.reset();
-    partition_.finish(grown.rules, scores_.leaf_of_row());
-    scores_.add(grown.tree);
+    partition_.finish(grown.rules, leaf_of_row_.span());
+    scores_.add(grown.tree, leaf_of_row_.span());
   }
 
   double metric(const Loss& loss) const { return scores_.metric(loss); }
@@ -54,6 +36,7 @@ class Validation {
   BinnedColumns columns_;
   RowPartition partition_;
   Scores scores_;
+  Buffer<uint32_t> leaf_of_row_;
 };
 
 void check(const Dataset& data, const Loss& loss) {
@@ -71,7 +54,9 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
   const std::vector<double> tamed = training.weights.tamed();
   const Dataset ordinary{training.table, training.y,
                          tamed.empty() ? training.weights : Weights(training.rows(), tamed)};
-  BinnedTraining binned = bin_training(settings, loss, ordinary, levels, pool);
+  const Random random(settings.seed);
+  const BinnedTraining binned =
+      bin_training(settings, loss, ordinary, levels, random.branch(kFolds), pool);
 
   BoostResult result{{levels.size(), binned.features, {}, {}}, {}};
   Forest& forest = result.forest;
@@ -88,31 +73,22 @@ BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& tra
 
   Scores scores(training, forest.start, pool);
   Gradients gradients(training, loss, scores.values());
-  Quantizer quantizer(gradients, training, settings,
-                      std::ranges::all_of(binned.cuts, &Cuts::is_lossless));
-  TreeGrower grower(settings, binned.features, binned.cuts, binned.columns, quantizer, pool);
   RowSampler sampler(settings, training.rows(), loss.outputs());
-  const Random row_draws = Random(settings.seed).branch(kRows);
-  const Random column_draws = Random(settings.seed).branch(kColumns);
+  RoundGrower grower(settings, training, binned, gradients, loss.outputs(), pool);
+  const RoundGrower::Receiver add_tree = [&](GrownTree& grown, std::span<const uint32_t> leaves) {
+    set_values(grown, leaves, settings, loss, scores);
+    scores.add(grown.tree, leaves);
+    for (Validation& set : watched) set.add(grown);
+    forest.trees.push_back(grown.tree);
+  };
   const bool stops_early = settings.early_stopping_rounds > 0 && !watched.empty();
 
   size_t best_round = 0;
   for (size_t round = 0; round < settings.n_estimators; ++round) {
     pool.checkpoint();
-    const RowSample sample = sampler.draw(row_draws.branch(round), gradients, pool);
+    const RowSample sample = sampler.draw(random.branch(kRows).branch(round), gradients, pool);
     gradients.start_round(sample, pool);
-
-    for (size_t output = 0; output < loss.outputs(); ++output) {
-      quantizer.quantize(output, pool);
-      GrownTree grown = grower.grow(sample.mask, output, column_draws.branch(forest.trees.size()),
-                                    scores.leaf_of_row());
-      Tree& tree = grown.tree;
-      set_values(tree, quantizer.sum_by_leaf(scores.leaf_of_row(), tree.nodes.size(), pool),
-                 settings, loss, scores);
-      scores.add(tree);
-      for (Validation& set : watched) set.add(grown);
-      forest.trees.push_back(tree);
-    }
+    grower.grow(sample.mask, random.branch(kColumns).branch(round), add_tree);
 
     std::vector<double> metrics;
     for (const Validation& set : watched) {

@@ -49,7 +49,9 @@ Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const doub
       outputs_(loss.outputs()),
       chunks_(ceil_div(data.rows(), kChunkRows)),
       stored_(outputs_ > 1 ? 2 * outputs_ * data.rows() : 0),
-      magnitudes_(2 * outputs_ * chunks_) {}
+      magnitudes_(2 * outputs_ * chunks_),
+      totals_(2 * outputs_),
+      first_typical_(2 * outputs_) {}
 
 void Gradients::compute(Range rows, ByOutput<double> series) const {
   loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores_[rows.begin], data_.rows()},
@@ -87,6 +89,7 @@ void Gradients::start_round(RowSample sample, ThreadPool& pool) {
           Magnitudes::of(series[index], rows, data_.weights.counts());
     }
   });
+  add_up_magnitudes();
 }
 
 ChunkValues Gradients::read(size_t output, Range rows, ChunkSpace& space) const {
@@ -98,14 +101,15 @@ ChunkValues Gradients::read(size_t output, Range rows, ChunkSpace& space) const 
   return {space.data(), space.data() + kChunkRows};
 }
 
-Magnitudes Gradients::magnitudes(size_t output, Order order) const {
-  Magnitudes all;
-  const size_t first = (order * outputs_ + output) * chunks_;
-  for (size_t chunk = 0; chunk < chunks_; ++chunk) all += magnitudes_[first + chunk];
-  if (!(all.sum < 1e280)) {
-    throw std::domain_error("the fit diverged: its scores overflowed. Lower learning_rate");
+void Gradients::add_up_magnitudes() {
+  for (size_t series = 0; series < totals_.size(); ++series) {
+    Magnitudes& all = totals_[series] = {};
+    for (size_t chunk = 0; chunk < chunks_; ++chunk) all += magnitudes_[series * chunks_ + chunk];
+    if (!(all.sum < 1e280)) {
+      throw std::domain_error("the fit diverged: its scores overflowed. Lower learning_rate");
+    }
+    if (first_typical_[series] == 0) first_typical_[series] = all.typical();
   }
-  return all;
 }
 
 }  // namespace pyboost

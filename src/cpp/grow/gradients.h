@@ -48,9 +48,16 @@ class Gradients {
 
   // Valid until the output's scores change. The result may point into `space`.
   ChunkValues read(size_t output, Range rows, ChunkSpace& space) const;
-  Magnitudes magnitudes(size_t output, Order order) const;
+  const Magnitudes& magnitudes(size_t output, Order order) const {
+    return totals_[order * outputs_ + output];
+  }
+  // The typical magnitude in the first round that had one: the data's own scale.
+  double first_typical(size_t output, Order order) const {
+    return first_typical_[order * outputs_ + output];
+  }
 
  private:
+  void add_up_magnitudes();
   void compute(Range rows, ByOutput<double> series) const;
 
   const Dataset& data_;
@@ -60,6 +67,8 @@ class Gradients {
   size_t outputs_, chunks_;
   Buffer<double> stored_;               // a series per output for g, then the same for h
   std::vector<Magnitudes> magnitudes_;  // per series and chunk
+  std::vector<Magnitudes> totals_;      // per series
+  std::vector<double> first_typical_;
 };
 
 }  // namespace pyboost

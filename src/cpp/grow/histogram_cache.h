@@ -12,6 +12,8 @@ namespace pyboost {
 
 class HistogramCache {
  public:
+  explicit HistogramCache(size_t bytes) : budget_words_(bytes / sizeof(Word)) {}
+
   // Takes back every histogram, and makes them `words` long from now on.
   void reset(size_t words) {
     if (words > words_) slabs_.clear();
@@ -24,7 +26,7 @@ class HistogramCache {
   Word* take() {
     if (free_.empty()) {
       const size_t slab_words = std::max<size_t>(kSlabWords / words_, 1) * words_;
-      if (slabs_.size() >= std::max(kMinSlabs, kBudgetWords / slab_words)) return nullptr;
+      if (slabs_.size() >= std::max(kMinSlabs, budget_words_ / slab_words)) return nullptr;
       free_histograms_of(slabs_.emplace_back(slab_words));
     }
     Word* histogram = free_.back();
@@ -37,7 +39,6 @@ class HistogramCache {
   }
 
  private:
-  static constexpr size_t kBudgetWords = (size_t{128} << 20) / sizeof(Word);
   static constexpr size_t kSlabWords = (size_t{1} << 20) / sizeof(Word);
   static constexpr size_t kMinSlabs = 2;
 
@@ -45,7 +46,7 @@ class HistogramCache {
     for (size_t first = 0; first < slab.size(); first += words_) free_.push_back(&slab[first]);
   }
 
-  size_t words_ = 1;
+  size_t budget_words_, words_ = 1;
   std::vector<Buffer<Word>> slabs_;
   std::vector<Word*> free_;
 };

@@ -6,8 +6,10 @@
 
 namespace pyboost {
 
-void set_values(Tree& tree, std::vector<RealSums> sums, const Settings& settings, const Loss& loss,
-                const Scores& scores) {
+void set_values(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Settings& settings,
+                const Loss& loss, const Scores& scores) {
+  Tree& tree = grown.tree;
+  std::vector<RealSums>& sums = grown.sums;
   const double trusted = loss.trusted_step();
   std::vector<uint8_t> is_doubtful;  // per node; empty while no leaf is
   for (size_t index = tree.nodes.size(); index-- > 0;) {
@@ -32,7 +34,7 @@ void set_values(Tree& tree, std::vector<RealSums> sums, const Settings& settings
   }
   if (is_doubtful.empty()) return;
 
-  const std::vector<double> changes = scores.loss_changes(tree, is_doubtful, loss);
+  const std::vector<double> changes = scores.loss_changes(tree, leaf_of_row, is_doubtful, loss);
   for (size_t index = 0; index < tree.nodes.size(); ++index) {
     double& value = tree.nodes[index].value;
     if (changes[index] > 0) value = std::copysign(trusted, value);

@@ -5,16 +5,14 @@
 // least 1, and must lower the loss of the leaf's rows. Otherwise it is cut short.
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "grow/quantizer.h"
 #include "grow/scores.h"
-#include "grow/settings.h"
+#include "grow/tree_grower.h"
 
 namespace pyboost {
 
-// `sums` has an entry per node, filled in for leaves. `scores` knows each row's leaf.
-void set_values(Tree& tree, std::vector<RealSums> sums, const Settings& settings, const Loss& loss,
-                const Scores& scores);
+void set_values(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Settings& settings,
+                const Loss& loss, const Scores& scores);
 
 }  // namespace pyboost

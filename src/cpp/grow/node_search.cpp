@@ -93,11 +93,10 @@ NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
   // Sharing a piece pays if it keeps the threads level, or lets nodes share the rows' cache lines.
   const bool exceeds_cache = partition_.shards() > pool_.size() && jobs.size() > 1;
   const size_t fair_rows = all_rows * layouts_.size() / (2 * pool_.size());
-  const size_t min_rows = std::max({exceeds_cache      ? 0
-                                    : pool_.size() > 1 ? fair_rows
-                                                       : SIZE_MAX,
-                                    4 * pool_.size() * cells_in_use_ / cells_per_row_,
-                                    kMinRowsPerVisit * partition_.shards()});
+  const size_t unlevel_rows = pool_.size() > 1 ? fair_rows : SIZE_MAX;
+  const size_t min_rows =
+      std::max({exceeds_cache ? 0 : unlevel_rows, 4 * pool_.size() * cells_in_use_ / cells_per_row_,
+                kMinRowsPerVisit * partition_.shards()});
   pieces_.clear();
   part_cells_ = 0;
   Plan work{0, 2 * jobs.size() * cells_in_use_};

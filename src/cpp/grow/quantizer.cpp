@@ -53,13 +53,11 @@ void Quantizer::measure(Order order, ThreadPool& pool) {
   Series& series = series_[order];
   const Magnitudes all = series.magnitudes = gradients_.magnitudes(output_, order);
   series.lowered.clear();
-  if (all.nonzero == 0) return;
-  if (!series.ceiling) {
-    series.ceiling = std::max(all.typical(), series.least_that_matters) * kCeilingOverTypical;
-  }
-  if (all.max <= *series.ceiling) return;
+  const double ceiling = kCeilingOverTypical * std::max(gradients_.first_typical(output_, order),
+                                                        series.least_that_matters);
+  if (all.max <= ceiling) return;
 
-  const double floor = *series.ceiling * kFloorOverCeiling;
+  const double floor = ceiling * kFloorOverCeiling;
   ChunkSpace space;
   std::vector<Lowered> lowered;
   for (size_t first = 0; first < rows_; first += kChunkRows) {
@@ -69,7 +67,7 @@ void Quantizer::measure(Order order, ThreadPool& pool) {
       const double value = values[row - first];
       if (std::abs(value) <= floor) continue;
       // In proportion, since the huge rows may be all there is to learn, but never into the rest.
-      const double scaled = std::abs(value) / all.max * *series.ceiling;
+      const double scaled = std::abs(value) / all.max * ceiling;
       const double low = std::copysign(std::max(scaled, floor), value);
       lowered.push_back({row, low, (value - low) * (counts_.empty() ? 1 : counts_[row])});
     }

@@ -6,7 +6,6 @@
 // the split search. Leaf values come from wide sums and include what was taken off.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,7 +46,6 @@ class Quantizer {
     Magnitudes magnitudes;
     std::vector<Lowered> lowered;   // by row
     double least_that_matters = 0;  // the penalties ignore anything much smaller
-    std::optional<double> ceiling;  // set in the first round, from the data's own scale
   };
 
   void measure(Order order, ThreadPool& pool);

@@ -5,7 +5,7 @@
 namespace pyboost {
 
 Scores::Scores(const Dataset& data, std::span<const double> start, ThreadPool& pool)
-    : data_(data), pool_(pool), values_(start.size() * data.rows()), leaf_of_row_(data.rows()) {
+    : data_(data), pool_(pool), values_(start.size() * data.rows()) {
   pool.run_chunks(data.rows(), 4 * kChunkRows, start.size(), [&](Range rows, size_t) {
     for (size_t output = 0; output < start.size(); ++output) {
       std::fill_n(&values_[output * data.rows() + rows.begin], rows.size(), start[output]);
@@ -13,9 +13,9 @@ Scores::Scores(const Dataset& data, std::span<const double> start, ThreadPool& p
   });
 }
 
-void Scores::add(const Tree& tree) {
+void Scores::add(const Tree& tree, std::span<const uint32_t> leaf_of_row) {
   double* scores = &values_[tree.output * data_.rows()];
-  const uint32_t* leaves = leaf_of_row_.data();
+  const uint32_t* leaves = leaf_of_row.data();
   const Node* nodes = tree.nodes.data();
   pool_.run_chunks(data_.rows(), 4 * kChunkRows, 1, [=](Range rows, size_t) {
 #pragma GCC unroll 4
@@ -23,8 +23,8 @@ void Scores::add(const Tree& tree) {
   });
 }
 
-std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint8_t> wanted,
-                                         const Loss& loss) const {
+std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint32_t> leaf_of_row,
+                                         std::span<const uint8_t> wanted, const Loss& loss) const {
   std::vector<double> changes(tree.nodes.size()), scores(loss.outputs() * kChunkRows);
   std::array<Row, kChunkRows> rows;
   std::array<double, kChunkRows> y, before, after;
@@ -32,7 +32,7 @@ std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint8
   for (Row next = 0; next < data_.rows();) {
     size_t count = 0;
     for (; next < data_.rows() && count < kChunkRows; ++next) {
-      if (wanted[leaf_of_row_[next]]) rows[count++] = next;
+      if (wanted[leaf_of_row[next]]) rows[count++] = next;
     }
     for (size_t i = 0; i < count; ++i) {
       y[i] = data_.y[rows[i]];
@@ -41,11 +41,11 @@ std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint8
     }
     loss.row_losses({y.data(), count}, {scores.data(), kChunkRows}, before.data());
     for (size_t i = 0; i < count; ++i) {
-      by_output[tree.output][i] += tree.nodes[leaf_of_row_[rows[i]]].value;
+      by_output[tree.output][i] += tree.nodes[leaf_of_row[rows[i]]].value;
     }
     loss.row_losses({y.data(), count}, {scores.data(), kChunkRows}, after.data());
     for (size_t i = 0; i < count; ++i) {
-      changes[leaf_of_row_[rows[i]]] += (after[i] - before[i]) * data_.weights[rows[i]];
+      changes[leaf_of_row[rows[i]]] += (after[i] - before[i]) * data_.weights[rows[i]];
     }
   }
   return changes;

@@ -15,13 +15,11 @@ class Scores {
 
   std::span<const double> values() const { return values_.span(); }
 
-  // To be filled in before each `add`.
-  std::span<uint32_t> leaf_of_row() { return leaf_of_row_.span(); }
-  void add(const Tree& tree);
+  void add(const Tree& tree, std::span<const uint32_t> leaf_of_row);
 
   // Per node: how adding `tree` would change the loss of its rows, for the `wanted` leaves.
-  std::vector<double> loss_changes(const Tree& tree, std::span<const uint8_t> wanted,
-                                   const Loss& loss) const;
+  std::vector<double> loss_changes(const Tree& tree, std::span<const uint32_t> leaf_of_row,
+                                   std::span<const uint8_t> wanted, const Loss& loss) const;
 
   double metric(const Loss& loss) const;
 
@@ -29,7 +27,6 @@ class Scores {
   const Dataset& data_;
   ThreadPool& pool_;
   Buffer<double> values_;
-  Buffer<uint32_t> leaf_of_row_;
 };
 
 }  // namespace pyboost

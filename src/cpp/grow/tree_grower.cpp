@@ -5,6 +5,8 @@
 namespace pyboost {
 namespace {
 
+constexpr size_t kHistogramBytes = size_t{128} << 20;
+
 std::vector<uint32_t> columns_that_can_split(std::span<const Feature> features,
                                              std::span<const Cuts> cuts) {
   std::vector<uint32_t> columns;
@@ -18,20 +20,21 @@ std::vector<uint32_t> columns_that_can_split(std::span<const Feature> features,
 
 }  // namespace
 
-TreeGrower::TreeGrower(const Settings& settings, std::span<const Feature> features,
-                       std::span<const Cuts> cuts, const BinnedColumns& columns,
-                       const Quantizer& gradients, ThreadPool& pool)
+TreeGrower::TreeGrower(const Settings& settings, const Dataset& data, const BinnedTraining& binned,
+                       const Gradients& gradients, size_t growers, ThreadPool& pool)
     : settings_(settings),
-      features_(features),
-      cuts_(cuts),
-      gradients_(gradients),
-      usable_columns_(columns_that_can_split(features, cuts)),
-      blocks_(make_blocks(columns, cuts, pool)),
-      partition_(columns, pool),
-      search_(features, blocks_, partition_, gradients, pool) {}
+      features_(binned.features),
+      cuts_(binned.cuts),
+      pool_(pool),
+      gradients_(gradients, data, settings, std::ranges::all_of(cuts_, &Cuts::is_lossless)),
+      usable_columns_(columns_that_can_split(features_, cuts_)),
+      partition_(binned.columns, pool),
+      search_(features_, binned.blocks, partition_, gradients_, pool),
+      cache_(kHistogramBytes / growers) {}
 
 GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
                            std::span<uint32_t> leaf_of_row) {
+  gradients_.quantize(output, pool_);
   Growth growth{Penalties(settings_, gradients_.scale()), random.branch(0), Frontier(settings_)};
   const Subset columns =
       Subset::by_count(usable_columns_, settings_.colsample_bytree, random.branch(1));
@@ -53,6 +56,7 @@ GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
     partition_.reset_to_unsampled();
     partition_.finish(growth.result.rules, leaf_of_row);
   }
+  growth.result.sums = gradients_.sum_by_leaf(leaf_of_row, growth.nodes.size(), pool_);
   return std::move(growth.result);
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "grow/binned_training.h"
 #include "grow/frontier.h"
 #include "grow/histogram_cache.h"
 #include "grow/node_search.h"
@@ -12,17 +13,18 @@
 
 namespace pyboost {
 
-// A tree, and the same tests on bins.
+// A tree, the same tests on bins, and the sums over the rows of each leaf.
 struct GrownTree {
   Tree tree;
   std::vector<Rule> rules;
+  std::vector<RealSums> sums;
 };
 
 class TreeGrower {
  public:
-  TreeGrower(const Settings& settings, std::span<const Feature> features,
-             std::span<const Cuts> cuts, const BinnedColumns& columns, const Quantizer& gradients,
-             ThreadPool& pool);
+  // `growers` is how many work at once, and share the memory allowed for histograms.
+  TreeGrower(const Settings& settings, const Dataset& data, const BinnedTraining& binned,
+             const Gradients& gradients, size_t growers, ThreadPool& pool);
 
   // Grows on the rows in `sample`, and records the leaf of every row.
   GrownTree grow(RowMask sample, size_t output, Random random, std::span<uint32_t> leaf_of_row);
@@ -51,9 +53,9 @@ class TreeGrower {
   const Settings& settings_;
   std::span<const Feature> features_;
   std::span<const Cuts> cuts_;
-  const Quantizer& gradients_;
+  ThreadPool& pool_;
+  Quantizer gradients_;
   std::vector<uint32_t> usable_columns_;
-  std::vector<FeatureBlock> blocks_;
   RowPartition partition_;
   NodeSearch search_;
   HistogramCache cache_;
