@@ -1,5 +1,6 @@
 """Timing and reporting that the benchmarks share."""
 
+import ctypes
 import multiprocessing
 import re
 import statistics
@@ -39,6 +40,7 @@ def _measure(name, task, data, settings, pipe):
         fit = (OURS | PEERS)[name](task, **settings)
     except Unsupported:
         return
+    ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse freed pages unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, peaks = _memory("VmRSS"), []
 

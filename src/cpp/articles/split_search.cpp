@@ -116,8 +116,9 @@ std::span<Shortlist> SplitSearch::choose_features(Range node) {
       std::swap(feature_order_[i], feature_order_[i + random_.below(features - i, draws_++)]);
     }
     const auto column = sorted(feature_order_[i], node);
-    if (column.front().rank != column.back().rank)
+    if (column.front().rank != column.back().rank) {
       shortlists_[chosen++].feature = feature_order_[i];
+    }
   }
   return std::span(shortlists_).first(chosen);
 }

@@ -26,8 +26,11 @@ void move_mostly_constant(std::vector<uint32_t>& dense, std::vector<uint32_t>& s
     return cuts[feature].other_share > kMaxSparseShare;
   };
   double saving = 0;
-  for (const uint32_t feature : dense)
-    saving += is_full(feature) ? 0 : 1 - 2 * cuts[feature].other_share;
+  for (const uint32_t feature : dense) {
+    const size_t bins = bins_in_use(cuts[feature]);
+    const double share_of_lane = bins <= 4 ? 0.25 : bins <= 16 ? 0.5 : 1;
+    if (!is_full(feature)) saving += share_of_lane - 2 * cuts[feature].other_share;
+  }
   if (saving < kMinSparseSaving) return;
   const auto moved = std::stable_partition(dense.begin(), dense.end(), is_full);
   sparse.insert(sparse.end(), moved, dense.end());

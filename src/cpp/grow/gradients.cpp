@@ -6,6 +6,8 @@
 namespace pyboost {
 namespace {
 
+constexpr size_t kMaxCachedRows = size_t{1} << 18;
+
 template <class Count>
 PYBOOST_INLINE inline Magnitudes measure(std::span<const double> values, const Count& count) {
   int64_t max = 0, nonzero = 0, exponent_sum = 0;
@@ -48,7 +50,7 @@ Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const doub
       scores_(scores),
       outputs_(loss.outputs()),
       chunks_(ceil_div(data.rows(), kChunkRows)),
-      stored_(outputs_ > 1 ? 2 * outputs_ * data.rows() : 0),
+      stored_(outputs_ > 1 || data.rows() <= kMaxCachedRows ? 2 * outputs_ * data.rows() : 0),
       magnitudes_(2 * outputs_ * chunks_),
       totals_(2 * outputs_),
       first_typical_(2 * outputs_) {}
@@ -80,7 +82,7 @@ void Gradients::start_round(RowSample sample, ThreadPool& pool) {
   sample_ = sample;
   pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t) {
     ChunkSpace space;
-    const ByOutput<double> series = outputs_ > 1
+    const ByOutput<double> series = stored_.size() > 0
                                         ? ByOutput<double>{&stored_[rows.begin], data_.rows()}
                                         : ByOutput<double>{space.data(), kChunkRows};
     compute(rows, series);
@@ -93,7 +95,7 @@ void Gradients::start_round(RowSample sample, ThreadPool& pool) {
 }
 
 ChunkValues Gradients::read(size_t output, Range rows, ChunkSpace& space) const {
-  if (outputs_ > 1) {
+  if (stored_.size() > 0) {
     const ByOutput<const double> series{&stored_[rows.begin], data_.rows()};
     return {series[output], series[outputs_ + output]};
   }

@@ -1,7 +1,8 @@
 // Every row's weighted g and h for one round, in full precision, and how large they are.
 //
-// With one output they are worked out afresh for each chunk that is read, which costs less than
-// fetching them from memory. With several they are stored, because each depends on all the scores.
+// With several outputs they are stored, because each depends on all the scores. So they are while
+// they fit in cache. Otherwise they are worked out afresh for each chunk that is read, which costs
+// less than fetching them from memory.
 #pragma once
 
 #include <array>

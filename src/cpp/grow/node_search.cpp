@@ -37,8 +37,9 @@ struct NodeScan {
         Width::unpack(common ? running[common] - running[common - 1] : running[0]);
     const bool is_spent = !node.can_split || node.total.h - in_common.h < penalties.min_h;
     set_spent(member, running, is_spent);
-    if (is_spent || (!node.columns.is_everything() && !node.columns.contains(feature.column)))
+    if (is_spent || (!node.columns.is_everything() && !node.columns.contains(feature.column))) {
       return;
+    }
     if (feature.kind == FeatureKind::level) {
       splits.scan_levels(member.feature, running, member.value_bins, best);
     } else {
@@ -57,8 +58,9 @@ NodeSearch::NodeSearch(std::span<const Feature> features, std::span<const Featur
       gradients_(gradients),
       pool_(pool),
       workers_(pool.size()) {
-  for (const FeatureBlock& block : blocks)
+  for (const FeatureBlock& block : blocks) {
     largest_block_ = std::max(largest_block_, block.bin_sum_cells());
+  }
 }
 
 void NodeSearch::pick_features(const Subset& columns, size_t output) {
@@ -201,8 +203,9 @@ void NodeSearch::search(std::span<const SearchJob> jobs, const Penalties& penalt
     SearchNode* nodes[] = {piece.job->built, piece.job->subtracted};
     for (size_t i = 0; i < 2; ++i) {
       const Split& found = piece.best[i];
-      if (nodes[i] && !nodes[i]->best.is_at_least(found.merit, found.feature))
+      if (nodes[i] && !nodes[i]->best.is_at_least(found.merit, found.feature)) {
         nodes[i]->best = found;
+      }
     }
   }
 }

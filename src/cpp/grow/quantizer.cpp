@@ -174,8 +174,9 @@ std::vector<RealSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_r
     const uint32_t* leaves = &leaf_of_row[rows.begin];
     Wide::Cell* sums = by_worker[worker].data();
 #pragma GCC unroll 4
-    for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i) {
       sums[leaves[i] * kCopies + i % kCopies] += row_cells[i];
+    }
   });
 
   std::vector<Sums> totals(nodes);

@@ -93,7 +93,7 @@ RowPartition::RowPartition(const BinnedColumns& columns, ThreadPool& pool)
       pool_(pool),
       shards_(count_shards(columns.rows(), pool.size())),
       rows_(columns.rows()),
-      spare_(columns.rows()),
+      spare_(pool.size()),
       stretches_(shards_) {}
 
 void RowPartition::reset(RowMask sample) {
@@ -101,12 +101,14 @@ void RowPartition::reset(RowMask sample) {
   make_room(1);
   Rule unsampled_right;
   unsampled_right.send_right({0, 1});
-  pool_.run(shards_, rows_.size() / 4, [&](size_t shard, size_t) {
+  pool_.run(shards_, rows_.size() / 4, [&](size_t shard, size_t worker) {
     Range& root = stretch(0, shard) = whole_shard(shard);
     vectorized([root, rows = rows_.data()]() PYBOOST_INLINE {
       std::iota(rows + root.begin, rows + root.end, static_cast<Row>(root.begin));
     });
-    if (!sample.empty()) root.end = divide(root, {sample.data(), false, 0, {}}, unsampled_right);
+    if (!sample.empty()) {
+      root.end = divide(root, {sample.data(), false, 0, {}}, unsampled_right, worker);
+    }
   });
 }
 
@@ -129,9 +131,11 @@ void RowPartition::make_room(size_t nodes) {
 }
 
 // Returns where the rows that go right begin.
-size_t RowPartition::divide(Range whole, const BinnedColumn& column, const Rule& rule) {
+size_t RowPartition::divide(Range whole, const BinnedColumn& column, const Rule& rule,
+                            size_t worker) {
   const std::span<Row> rows = rows_.span().subspan(whole.begin, whole.size());
-  Row* spare = spare_.data() + whole.begin;
+  if (spare_[worker].size() == 0) spare_[worker] = Buffer<Row>(ceil_div(rows_.size(), shards_));
+  Row* spare = spare_[worker].data();
 
   Sides sides;
 #ifdef __x86_64__
@@ -150,9 +154,9 @@ size_t RowPartition::divide(Range whole, const BinnedColumn& column, const Rule&
   return whole.begin + left;
 }
 
-void RowPartition::divide(size_t node, size_t shard, const Rule& rule) {
+void RowPartition::divide(size_t node, size_t shard, const Rule& rule, size_t worker) {
   const Range whole = stretch(node, shard);
-  const size_t middle = divide(whole, columns_[rule.feature], rule);
+  const size_t middle = divide(whole, columns_[rule.feature], rule, worker);
   stretch(rule.left, shard) = {whole.begin, middle};
   stretch(rule.left + 1, shard) = {middle, whole.end};
 }
@@ -166,14 +170,15 @@ void RowPartition::split(std::span<const uint32_t> nodes, std::span<const Rule> 
   }
   // With too few shards to go round, the nodes are shared out too.
   const size_t groups = std::min(nodes.size(), ceil_div(pool_.size(), shards_));
-  pool_.run(shards_ * groups, rows, [&](size_t task, size_t) {
+  pool_.run(shards_ * groups, rows, [&](size_t task, size_t worker) {
     for (size_t i = task % groups; i < nodes.size(); i += groups) {
-      divide(nodes[i], task / groups, rules[nodes[i]]);
+      divide(nodes[i], task / groups, rules[nodes[i]], worker);
     }
   });
 }
 
-void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row) {
+void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row,
+                                size_t worker) {
   for (std::vector<uint32_t> pending{0}; !pending.empty();) {
     const uint32_t node = pending.back();
     pending.pop_back();
@@ -188,7 +193,7 @@ void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint3
                       leaf_of_row[row] = left + goes_right;
                     });
     } else {
-      if (!is_divided_[node]) divide(node, shard, rule);
+      if (!is_divided_[node]) divide(node, shard, rule, worker);
       pending.insert(pending.end(), {rule.left, rule.left + 1});
     }
   }
@@ -196,8 +201,9 @@ void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint3
 
 void RowPartition::finish(std::span<const Rule> rules, std::span<uint32_t> leaf_of_row) {
   make_room(rules.size());
-  pool_.run(shards_, 2 * rows_.size(),
-            [&](size_t shard, size_t) { finish_shard(shard, rules, leaf_of_row.data()); });
+  pool_.run(shards_, 2 * rows_.size(), [&](size_t shard, size_t worker) {
+    finish_shard(shard, rules, leaf_of_row.data(), worker);
+  });
 }
 
 }  // namespace pyboost

@@ -59,14 +59,16 @@ class RowPartition {
   Range stretch(size_t node, size_t shard) const { return stretches_[shard][node]; }
   Range whole_shard(size_t shard) const { return Range{0, rows_.size()}.part(shard, shards_); }
   void make_room(size_t nodes);
-  size_t divide(Range whole, const BinnedColumn& column, const Rule& rule);
-  void divide(size_t node, size_t shard, const Rule& rule);
-  void finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row);
+  size_t divide(Range whole, const BinnedColumn& column, const Rule& rule, size_t worker);
+  void divide(size_t node, size_t shard, const Rule& rule, size_t worker);
+  void finish_shard(size_t shard, std::span<const Rule> rules, uint32_t* leaf_of_row,
+                    size_t worker);
 
   const BinnedColumns& columns_;
   ThreadPool& pool_;
   size_t shards_;
-  Buffer<Row> rows_, spare_;
+  Buffer<Row> rows_;
+  std::vector<Buffer<Row>> spare_;             // per worker: room for one shard
   std::vector<std::vector<Range>> stretches_;  // per shard and node
   std::vector<uint8_t> is_divided_;            // per node
 };

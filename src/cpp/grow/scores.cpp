@@ -36,8 +36,9 @@ std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint3
     }
     for (size_t i = 0; i < count; ++i) {
       y[i] = data_.y[rows[i]];
-      for (size_t k = 0; k < loss.outputs(); ++k)
+      for (size_t k = 0; k < loss.outputs(); ++k) {
         by_output[k][i] = values_[k * data_.rows() + rows[i]];
+      }
     }
     loss.row_losses({y.data(), count}, {scores.data(), kChunkRows}, before.data());
     for (size_t i = 0; i < count; ++i) {

@@ -139,8 +139,9 @@ void Scorer::walk(const Walk& tree, const uint64_t* keys, size_t rows, double* s
       const auto arrived = [&](uint32_t index) { return steps[index].next[0] == index; };
       if (depth % 8 == 0 && std::ranges::all_of(at, arrived)) break;
     }
-    for (size_t lane = 0; lane < kLanes; ++lane)
+    for (size_t lane = 0; lane < kLanes; ++lane) {
       scores[(row + lane) * outputs] += values_[at[lane]];
+    }
   }
   for (; row < rows; ++row) {
     uint32_t at = tree.root;

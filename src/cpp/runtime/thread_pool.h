@@ -79,17 +79,19 @@ class ThreadPool {
   void record_failure();
   void announce();
 
+  // Grouped by who writes them and when, since a cache line is slow to pass between cores.
   std::vector<Cursor> cursors_;
   std::vector<std::thread> threads_;
-  std::atomic<const SharedTask*> task_{nullptr};  // null between jobs
-  std::atomic<size_t> announcements_{0}, working_{0}, sleeping_{0};
+  std::thread::id caller_ = std::this_thread::get_id();
   std::atomic<bool> failed_{false}, stopping_{false};
   std::exception_ptr failure_;
+
+  alignas(64) std::atomic<const SharedTask*> task_{nullptr};  // null between jobs
+  std::atomic<size_t> announcements_{0}, working_{0}, sleeping_{0};
   std::mutex mutex_;
   std::condition_variable wake_;
 
-  std::function<void()> poll_;
-  std::thread::id caller_ = std::this_thread::get_id();
+  alignas(64) std::function<void()> poll_;
   std::chrono::steady_clock::time_point polled_ = std::chrono::steady_clock::now();
   size_t unpolled_work_ = 0;
 };
