@@ -4,6 +4,7 @@ A contender is a function from a task to `fit(X, y)`, which returns `predict(X)`
 classes, else numbers. Peers keep their own minimum of rows per leaf, which only saves them time.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,6 +100,8 @@ def xgboost(task):
 
 def lightgbm(task, quantised=False):
     import lightgbm
+
+    warnings.filterwarnings("ignore", "The argument 'eval_set'")  # older versions have no other
 
     model = (lightgbm.LGBMClassifier if task.classes else lightgbm.LGBMRegressor)(
         n_estimators=task.trees,
