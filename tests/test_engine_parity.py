@@ -19,6 +19,7 @@ SETTINGS = [
 ]
 LEAF_LIMITS = [
     {"max_leaves": 6},
+    {"max_leaves": 20, "max_depth": None, "grow_policy": "lossguide"},
     {"max_leaves": 9, "max_depth": None, "grow_policy": "lossguide"},
     {"max_leaves": 9, "max_depth": 4, "grow_policy": "lossguide"},
 ]

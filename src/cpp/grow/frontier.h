@@ -1,8 +1,9 @@
 // The order of growth: which of the leaves that could be split are split next.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <queue>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -18,7 +19,7 @@ class Frontier {
         splits_left_(settings.max_leaves > 0 ? settings.max_leaves - 1 : SIZE_MAX) {}
 
   void add(uint32_t node, size_t depth, double gain) {
-    queue_.push({best_first_ ? 0 : depth, -gain, node});
+    queue_.insert({best_first_ ? 0 : depth, -gain, node});
   }
 
   bool is_full() const { return splits_left_ == 0; }
@@ -27,11 +28,23 @@ class Frontier {
   // done.
   std::vector<uint32_t> next_batch() {
     std::vector<uint32_t> batch;
-    for (; !queue_.empty() && !is_full() && (batch.empty() || !best_first_); queue_.pop()) {
-      batch.push_back(std::get<uint32_t>(queue_.top()));
+    for (; !queue_.empty() && !is_full() && (batch.empty() || !best_first_);
+         queue_.erase(queue_.begin())) {
+      batch.push_back(std::get<uint32_t>(*queue_.begin()));
       --splits_left_;
     }
     return batch;
+  }
+
+  // Leaves that will probably be split later. One leaf at a time is too little work to share among
+  // threads, so the grower gets these ready along with a batch. That never changes the order.
+  std::vector<uint32_t> likely_next() const {
+    std::vector<uint32_t> likely;
+    for (auto entry = queue_.begin(); entry != queue_.end(); ++entry) {
+      if (likely.size() >= std::min<size_t>(splits_left_ / 3, 128)) break;
+      likely.push_back(std::get<uint32_t>(*entry));
+    }
+    return likely;
   }
 
  private:
@@ -39,7 +52,7 @@ class Frontier {
 
   bool best_first_;
   size_t splits_left_;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue_;
+  std::set<Entry> queue_;
 };
 
 }  // namespace pyboost

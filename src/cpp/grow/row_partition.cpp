@@ -185,11 +185,11 @@ void RowPartition::finish_shard(size_t shard, std::span<const Rule> rules, uint3
     const Rule& rule = rules[node];
     const std::span<const Row> rows = this->rows(node, shard);
     if (rule.is_leaf()) {
-      for (const Row row : rows) leaf_of_row[row] = node;
+      for (const Row row : rows) leaf_of_row[row] = rule.node;
     } else if (!is_divided_[node] && rules[rule.left].is_leaf() && rules[rule.left + 1].is_leaf()) {
       // The last step moves no rows.
       for_each_side(columns_[rule.feature], rule, rows,
-                    [leaf_of_row, left = rule.left](Row row, uint32_t goes_right) {
+                    [leaf_of_row, left = rules[rule.left].node](Row row, uint32_t goes_right) {
                       leaf_of_row[row] = left + goes_right;
                     });
     } else {

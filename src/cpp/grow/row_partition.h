@@ -19,6 +19,7 @@ namespace pyboost {
 struct Rule {
   uint32_t feature = 0;
   uint32_t left = 0;  // the left child, followed by the right; 0 in a leaf
+  uint32_t node = 0;  // its place in the finished tree, where siblings are neighbours too
   std::array<uint32_t, 8> right_bins{};
 
   bool is_leaf() const { return left == 0; }

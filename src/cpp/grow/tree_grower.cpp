@@ -47,16 +47,28 @@ GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
   growth.result.tree = {.nodes = {Node{}}, .output = static_cast<int32_t>(output)};
   Leaf& root = add_leaf(growth, gradients_.total(), 0);
   if (root.can_split) search(growth, std::array{SearchJob{&root}});
+  offer(growth, root);
+
+  std::vector<Rule>& rules = growth.result.rules;
   for (std::vector<uint32_t> batch; !(batch = growth.frontier.next_batch()).empty();) {
-    split(growth, batch);
+    if (rules[batch.front()].is_leaf()) {
+      std::vector<uint32_t> parents = batch;
+      std::ranges::copy_if(growth.frontier.likely_next(), std::back_inserter(parents),
+                           [&](uint32_t id) { return rules[id].is_leaf(); });
+      make_children(growth, parents);
+    }
+    for (const uint32_t id : batch) split(growth, growth.nodes[id]);
+  }
+  for (const Leaf& node : growth.nodes) {
+    if (!node.is_split) rules[node.id].left = 0;
   }
 
-  partition_.finish(growth.result.rules, leaf_of_row);
+  partition_.finish(rules, leaf_of_row);
   if (!sample.empty()) {
     partition_.reset_to_unsampled();
-    partition_.finish(growth.result.rules, leaf_of_row);
+    partition_.finish(rules, leaf_of_row);
   }
-  growth.result.sums = gradients_.sum_by_leaf(leaf_of_row, growth.nodes.size(), pool_);
+  growth.result.sums = gradients_.sum_by_leaf(leaf_of_row, growth.result.tree.nodes.size(), pool_);
   return std::move(growth.result);
 }
 
@@ -75,32 +87,51 @@ TreeGrower::Leaf& TreeGrower::add_leaf(Growth& growth, Sums total, size_t depth)
   return leaf;
 }
 
-void TreeGrower::record_split(Growth& growth, const Leaf& parent) const {
+void TreeGrower::offer(Growth& growth, const Leaf& leaf) const {
+  if (leaf.gain > settings_.gamma) growth.frontier.add(leaf.id, leaf.depth, leaf.gain);
+}
+
+// Enters in the tree a split whose children are ready.
+void TreeGrower::split(Growth& growth, Leaf& parent) const {
+  std::vector<Rule>& rules = growth.result.rules;
+  const Split& split = parent.best;
+  Node& node = growth.result.tree.branch(rules[parent.id].node, split.feature);
+  node.missing_left = split.missing_left;
+  node.right_levels = split.right_levels;
+  if (features_[split.feature].kind != FeatureKind::level) {
+    // A cut after the last bin parts missing values from all others.
+    const std::vector<double>& thresholds = cuts_[split.feature].thresholds;
+    const size_t bin = split.last_left_bin;
+    node.threshold = bin < thresholds.size() ? thresholds[bin] : kInfinity;
+  }
+  parent.is_split = true;
+  for (const uint32_t side : {0, 1}) {
+    const uint32_t child = rules[parent.id].left + side;
+    rules[child].node = node.left + side;
+    offer(growth, growth.nodes[child]);
+  }
+}
+
+void TreeGrower::set_rule(Growth& growth, const Leaf& parent) const {
   const Split& split = parent.best;
   const Cuts& cuts = cuts_[split.feature];
-  Node& node = growth.result.tree.branch(parent.id, split.feature);
-  node.missing_left = split.missing_left;
   Rule& rule = growth.result.rules[parent.id];
   rule.feature = split.feature;
-  rule.left = node.left;
-
+  rule.left = growth.nodes.size();
   if (features_[split.feature].kind == FeatureKind::level) {
-    node.right_levels = split.right_levels;
     rule.right_bins[0] = static_cast<uint32_t>(split.right_levels);
   } else {
-    // A cut after the last bin parts missing values from all others.
-    const size_t bin = split.last_left_bin;
-    node.threshold = bin < cuts.thresholds.size() ? cuts.thresholds[bin] : kInfinity;
-    rule.send_right({bin + 1, cuts.value_bins()});
+    rule.send_right({split.last_left_bin + size_t{1}, cuts.value_bins()});
   }
   if (!split.missing_left) rule.send_right({cuts.missing_bin(), cuts.missing_bin() + 1});
 }
 
-void TreeGrower::split(Growth& growth, std::span<const uint32_t> batch) {
+// Divides the parents' rows, and finds each child's best split.
+void TreeGrower::make_children(Growth& growth, std::span<const uint32_t> parents) {
   std::vector<uint32_t> continuing;  // the nodes with a child that may split in turn
-  for (const uint32_t id : batch) {
+  for (const uint32_t id : parents) {
     const Leaf& parent = growth.nodes[id];
-    record_split(growth, parent);
+    set_rule(growth, parent);
     const Leaf& left = add_leaf(growth, parent.best.left, parent.depth + 1);
     const Leaf& right = add_leaf(growth, parent.total - parent.best.left, parent.depth + 1);
     if (left.can_split || right.can_split) {
@@ -146,11 +177,7 @@ void TreeGrower::search(Growth& growth, std::span<const SearchJob> jobs) {
       if (leaf.best.feature >= 0) {
         leaf.gain = growth.penalties.gain(leaf.best.left, leaf.total - leaf.best.left);
       }
-      if (leaf.gain > settings_.gamma) {
-        growth.frontier.add(leaf.id, leaf.depth, leaf.gain);
-      } else {
-        cache_.give_back(std::exchange(leaf.histogram, nullptr));
-      }
+      if (leaf.gain <= settings_.gamma) cache_.give_back(std::exchange(leaf.histogram, nullptr));
     }
   }
 }

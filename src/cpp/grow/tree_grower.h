@@ -33,6 +33,7 @@ class TreeGrower {
   struct Leaf : SearchNode {
     size_t depth = 0;
     double gain = 0;
+    bool is_split = false;  // in the tree; its children may have been made ready before that
   };
 
   // What lives as long as one tree.
@@ -46,8 +47,10 @@ class TreeGrower {
   };
 
   Leaf& add_leaf(Growth& growth, Sums total, size_t depth) const;
-  void record_split(Growth& growth, const Leaf& parent) const;
-  void split(Growth& growth, std::span<const uint32_t> batch);
+  void set_rule(Growth& growth, const Leaf& parent) const;
+  void make_children(Growth& growth, std::span<const uint32_t> parents);
+  void offer(Growth& growth, const Leaf& leaf) const;
+  void split(Growth& growth, Leaf& parent) const;
   void search(Growth& growth, std::span<const SearchJob> jobs);
 
   const Settings& settings_;
