@@ -41,7 +41,7 @@ class Frontier {
   std::vector<uint32_t> likely_next() const {
     std::vector<uint32_t> likely;
     for (auto entry = queue_.begin(); entry != queue_.end(); ++entry) {
-      if (likely.size() >= std::min<size_t>(splits_left_ / 3, 128)) break;
+      if (likely.size() >= std::min<size_t>(splits_left_ / 2, 128)) break;
       likely.push_back(std::get<uint32_t>(*entry));
     }
     return likely;

@@ -170,7 +170,7 @@ void RowPartition::split(std::span<const uint32_t> nodes, std::span<const Rule> 
   }
   // With too few shards to go round, the nodes are shared out too.
   const size_t groups = std::min(nodes.size(), ceil_div(pool_.size(), shards_));
-  pool_.run(shards_ * groups, rows, [&](size_t task, size_t worker) {
+  pool_.run(shards_ * groups, 4 * rows, [&](size_t task, size_t worker) {
     for (size_t i = task % groups; i < nodes.size(); i += groups) {
       divide(nodes[i], task / groups, rules[nodes[i]], worker);
     }
