@@ -138,6 +138,7 @@ def test_repeated_names_matter_only_if_used(frame):
     ("fitted", "later", "message"),
     [
         (y, ["1.5", "n/a"], "column 'x' held numbers at fit, but now holds text, such as 'n/a'"),
+        (y, ["1.5", "(2)"], r"now holds text, such as '\(2\)'"),
         (y, ["1.5"], "now holds text, such as '1.5'"),
         (y, [1.5, "?"], r"now holds text, such as '\?'"),
         (y, pd.Categorical(["a"]), "now holds text, such as 'a'"),

@@ -67,7 +67,7 @@ def test_same_bits(case, n_jobs, isa):
 
 
 def test_same_bits_on_every_machine():
-    """The digest is the same from GCC and Clang, on x86-64 and Arm. Only a deliberate change to
+    """The digest must be the same from GCC and Clang, on x86-64 and Arm. Only a deliberate change to
     the arithmetic may alter it."""
     cells = np.arange(5000 * 6, dtype=np.int64).reshape(5000, 6)
     X = (cells * cells * 7919 % 10007) / 64

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyboost import _core
 from pyboost._intake.columns import Coded, Column, Kind, Numbers, kind_of, readable
 from pyboost._intake.table import Names, RawTable, describe_column, read_table
-from pyboost._intake.text import check_category, is_number, parse_iso_dates
+from pyboost._intake.text import check_category, least_like_a_number, parse_iso_dates
 
 UNSEEN = -1
 
@@ -51,8 +51,7 @@ def _order(level: Any) -> tuple[int, float, str]:
 
 def _changed(subject: str, expected: str, column: Column, kind: Kind) -> ValueError:
     found = [value for value in column.to_coded().present_values if kind_of(type(value)) == kind]
-    # The value that kept a loader from parsing the column is the one to show.
-    example = f", such as {min(found, key=is_number)!r}" if found else ""
+    example = f", such as {least_like_a_number(found)!r}" if found else ""
     return ValueError(f"{subject} held {expected} at fit, but now holds {kind}{example}")
 
 

@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 from pyboost._intake.columns import Coded, Column, kind_of, read_array
 from pyboost._intake.series import read_series
 from pyboost._intake.table import as_array
-from pyboost._intake.text import is_number
+from pyboost._intake.text import least_like_a_number
 
 Floats = NDArray[np.float64]
 
@@ -59,7 +59,7 @@ def read_numbers(values: Any, rows: int, subject: str) -> Floats:
     if column.kind != "numbers" and not column.is_all_missing():
         levels = column.to_coded().levels
         texts = [level for level in levels if isinstance(level, str)]
-        found = f"text, such as {min(texts, key=is_number)!r}" if texts else column.kind
+        found = f"text, such as {least_like_a_number(texts)!r}" if texts else column.kind
         raise ValueError(f"{subject} must hold numbers, but it holds {found}")
     numbers = np.ascontiguousarray(column.to_numbers(), dtype=np.float64)
     if not -_LIMIT <= numbers.min() <= numbers.max() <= _LIMIT:

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pyboost import _core
 from pyboost._intake.columns import Coded, Column, kind_of
@@ -59,7 +59,12 @@ def _looks_like(pattern: re.Pattern[str], kind: str) -> Callable[[object], bool]
     return looks_like
 
 
-is_number, _is_date = _looks_like(_NUMBER, "numbers"), _looks_like(_DATE, "dates")
+_is_number, _is_date = _looks_like(_NUMBER, "numbers"), _looks_like(_DATE, "dates")
+
+
+def least_like_a_number(values: Sequence[object]) -> object:
+    """The value to show in a message: the one that kept a loader from parsing its column."""
+    return min(values, key=lambda v: (_is_number(v), _PLAIN.fullmatch(str(v)) is not None))
 
 
 def _nearly_all(values: list[object], test: Callable[[object], bool]) -> bool:
@@ -80,7 +85,7 @@ def _number_problem(values: list[object]) -> str | None:
     texts = [value for value in values if isinstance(value, str)]
     if len(texts) == len(values) and all(map(_WHOLE.fullmatch, texts)):
         return None
-    if stray := _stray(values, is_number, "a number"):
+    if stray := _stray(values, _is_number, "a number"):
         return stray
     if styled := [text for text in texts if not _PLAIN.fullmatch(text.strip())]:
         if "," in styled[0]:
@@ -102,7 +107,7 @@ def check_category(column: Coded, subject: str) -> None:
             f"{subject} is text, but nearly all of its values are dates: {problem}. Convert it to "
             f"dates (read_csv has options for this), or {_IF_CODES}"
         )
-    if not _nearly_all(values, is_number):
+    if not _nearly_all(values, _is_number):
         return
     if cause := _number_problem(values):
         raise ValueError(
