@@ -67,8 +67,8 @@ def test_same_bits(case, n_jobs, isa):
 
 
 def test_same_bits_on_every_machine():
-    """The digest must be the same from GCC and Clang, on x86-64 and Arm. Only a deliberate change to
-    the arithmetic may alter it."""
+    """GCC and Clang, on x86-64 and Arm, must all give this digest. Only a deliberate change to the
+    arithmetic may alter it."""
     cells = np.arange(5000 * 6, dtype=np.int64).reshape(5000, 6)
     X = (cells * cells * 7919 % 10007) / 64
     X[:, 5] //= 2
