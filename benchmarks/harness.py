@@ -92,7 +92,7 @@ def print_header(title, *cells):
 
 
 def at_least(value, target):
-    return f"{value:.2f}x ({'meets' if round(value, 2) >= target else 'MISSES'} {target}x)"
+    return f"{value:.2f}x ({'meets' if value >= target else 'MISSES'} {target}x)"
 
 
 def at_most(value, target):
