@@ -97,9 +97,13 @@ class Classifier(ClassifierMixin, ForestModel):
         indices: NDArray[Any] = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
         return indices
 
+    def _predicted(self, scores: Floats) -> NDArray[Any]:
+        """Each row's index in `classes_`, which may hold only one class."""
+        indices: NDArray[Any] = np.minimum(self._class_indices(scores), len(self.classes_) - 1)
+        return indices
+
     def _answers(self, scores: Floats) -> NDArray[Any]:
-        # Clipped, because there may be only one class.
-        labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
+        labels: NDArray[Any] = self.classes_[self._predicted(scores)]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -108,8 +112,7 @@ class Classifier(ClassifierMixin, ForestModel):
         labels, indices = read_labels(y, len(scores), "y")
         if isinstance(labels[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"y has labels like {labels[0]!r}, but classes_ is {self.classes_}")
-        predicted = np.minimum(self._class_indices(scores), len(self.classes_) - 1)
-        is_right = match_labels(labels, self.classes_)[indices] == predicted
+        is_right = match_labels(labels, self.classes_)[indices] == self._predicted(scores)
         weights = read_weights(sample_weight, len(scores), "sample_weight")
         return float(np.average(is_right, weights=weights))
 

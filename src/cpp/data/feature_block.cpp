@@ -4,8 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/isa.h"
-
 namespace pyboost {
 namespace {
 

@@ -43,6 +43,11 @@ struct Wide {
   PYBOOST_INLINE static Sums unpack(Cell cell) { return {int64_t(cell[0]), int64_t(cell[1])}; }
 };
 
+template <class Width>
+typename Width::Cell* cells_at(Word* words, size_t first_cell) {
+  return reinterpret_cast<typename Width::Cell*>(words) + first_cell;
+}
+
 // Integer units per unit of g and of h.
 struct Scale {
   double g = 1, h = 1;

@@ -28,9 +28,9 @@ class Frontier {
   // done.
   std::vector<uint32_t> next_batch() {
     std::vector<uint32_t> batch;
-    for (; !queue_.empty() && !is_full() && (batch.empty() || !best_first_);
-         queue_.erase(queue_.begin())) {
+    while (!queue_.empty() && !is_full() && (batch.empty() || !best_first_)) {
       batch.push_back(std::get<uint32_t>(*queue_.begin()));
+      queue_.erase(queue_.begin());
       --splits_left_;
     }
     return batch;

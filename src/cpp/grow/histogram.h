@@ -39,11 +39,6 @@ struct BinSums {
   void running_totals(const FeatureBlock::Member& member, Sums total, Cell* running) const;
 };
 
-template <class Width>
-typename Width::Cell* cells_at(Word* words, size_t first_cell) {
-  return reinterpret_cast<typename Width::Cell*>(words) + first_cell;
-}
-
 void subtract_words(Word* from, const Word* other, size_t words);
 
 }  // namespace pyboost

@@ -140,8 +140,7 @@ void Quantizer::pack_all(ThreadPool& pool) {
   struct alignas(64) Subtotal : Sums {};
   std::vector<Subtotal> by_worker(pool.size());
   pool.run_chunks(rows_, kChunkRows, 1, [&](Range rows, size_t worker) {
-    by_worker[worker] +=
-        pack<Width>(rows, scale_, reinterpret_cast<Cell*>(cells_.data()) + rows.begin);
+    by_worker[worker] += pack<Width>(rows, scale_, cells_at<Width>(cells_.data(), rows.begin));
   });
   total_ = std::accumulate(by_worker.begin(), by_worker.end(), Sums{});
 }
