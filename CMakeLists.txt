@@ -27,6 +27,15 @@ target_compile_options(_core PRIVATE
 file(GLOB bindings src/cpp/bindings/*.cpp)
 set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
 
+set(cython_api ${CMAKE_CURRENT_SOURCE_DIR}/src/pyboost/cython_api)
+add_custom_command(
+  OUTPUT cython_api.cpp
+  COMMAND Python::Interpreter -m cython --cplus ${cython_api}.pyx --output-file cython_api.cpp
+  DEPENDS ${cython_api}.pyx ${cython_api}.pxd
+  VERBATIM)
+Python_add_library(cython_api MODULE WITH_SOABI cython_api.cpp)
+target_include_directories(cython_api PRIVATE src/cpp)
+
 if(PYBOOST_WERROR)
   target_compile_options(_core PRIVATE -Werror)
 endif()
@@ -36,4 +45,4 @@ if(PYBOOST_SANITIZE)
   target_link_options(_core PRIVATE ${sanitizers})
 endif()
 
-install(TARGETS _core DESTINATION pyboost)
+install(TARGETS _core cython_api DESTINATION pyboost)

@@ -19,6 +19,9 @@ SUITES = {
     "growth": ("scaling", False),
     "threads": ("scaling", False),
     "gradient_sampling": ("scaling", False),
+    "predict": ("serving", False),
+    "symmetric": ("serving", False),
+    "one_row": ("serving", False),
 }
 
 

@@ -48,7 +48,8 @@ def mixed_frame(classes=0):
 
 
 def test_the_two_boosters_share_their_defaults():
-    assert booster(2).get_params() == booster().get_params() | {"class_weight": None}
+    own = {"class_weight": None, "objective": "log_loss"}
+    assert booster(2).get_params() == booster().get_params() | own
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])

@@ -8,10 +8,11 @@ from pyboost.articles import (
     RandomForestClassifier,
     RandomForestRegressor,
     RegTree,
-    Stump,
 )
 from pyboost.engine import BoostClassifier, BoostRegressor
-from pyboost.tree import Tree
+from pyboost.imported import ImportedClassifier, ImportedRegressor, import_model
+from pyboost.loading import load
+from pyboost.tree import Stump, Tree
 
 __version__ = "0.1.0"
 
@@ -21,10 +22,14 @@ __all__ = [
     "BinaryGBM",
     "BoostClassifier",
     "BoostRegressor",
+    "ImportedClassifier",
+    "ImportedRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RegTree",
     "Stump",
     "Tree",
+    "import_model",
+    "load",
     "reference",
 ]

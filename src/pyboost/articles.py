@@ -5,8 +5,7 @@ threads (None for all), and never changes the result.
 """
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,29 +14,19 @@ from sklearn.utils import Tags
 from pyboost import _core
 from pyboost._base import Classifier, ForestModel, ProbabilisticClassifier, Regressor
 from pyboost._intake.schema import Schema, require_finite_numbers
-from pyboost._intake.table import RawTable, read_table
+from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats, read_labels, read_numbers, refuse_continuous
 from pyboost._settings import amount, choice, count, seed, share, threads
-from pyboost.tree import Tree
-
-
-class Stump(NamedTuple):
-    """Answers `polarity` when `x[feature] > threshold`, else `-polarity`; `alpha` is its say."""
-
-    feature: int
-    threshold: float
-    polarity: int
-    alpha: float
+from pyboost.tree import Stump, Tree
 
 
 class _ArticleModel(ForestModel):
-    def _check_table(self, table: RawTable, schema: Schema) -> None:
-        require_finite_numbers(table, schema, type(self).__name__)
+    _needs_finite_numbers = True
 
     def _read(self, X: Any) -> tuple[_core.Table, Schema]:
         table = read_table(X)
         schema = Schema.of(table)
-        self._check_table(table, schema)
+        require_finite_numbers(table, schema, type(self).__name__)
         return schema.encode(table), schema
 
     def _train(self, struct: "_core._Struct", table: _core.Table, y: NDArray[Any]) -> _core.Forest:
@@ -99,6 +88,8 @@ class GBM(Regressor, _ArticleModel):
     residuals and adds `learning_rate` times its output. The trees are `trees_`.
     """
 
+    _fitted_attributes = ("F0_",)
+
     def __init__(
         self,
         n_trees: int = 100,
@@ -135,6 +126,10 @@ class BinaryGBM(ProbabilisticClassifier, _BinaryModel):
     minus probability, and adds `learning_rate` times its output to the log-odds.
     """
 
+    # The article says yes from a probability of 0.5, which scores from -2^-54 on round to.
+    _highest_negative = math.nextafter(-(2**-54), -1)
+    _fitted_attributes = ("classes_", "F0_")
+
     def __init__(
         self,
         rounds: int = 100,
@@ -167,15 +162,15 @@ class BinaryGBM(ProbabilisticClassifier, _BinaryModel):
         """The log-odds of the second of `classes_`."""
         return self.predict_raw(X)
 
-    def _class_indices(self, scores: Floats) -> NDArray[Any]:
-        return self._link(scores)[:, 1] >= 0.5
-
 
 class AdaBoost(_BinaryModel):
     """AdaBoost for two classes: a weighted vote of `rounds` stumps, which are `stumps_`.
 
     The first of `classes_` is the article's -1, and the second its +1.
     """
+
+    _highest_negative = math.nextafter(0, -1)  # a tied vote is +1
+    _fitted_attributes = ("classes_", "stumps_")
 
     def __init__(self, rounds: int = 50, *, n_jobs: int | None = None):
         self.rounds = rounds
@@ -190,11 +185,10 @@ class AdaBoost(_BinaryModel):
         self._adopt(forest, schema, classes_=classes, stumps_=stumps)
         return self
 
-    def _class_indices(self, scores: Floats) -> NDArray[Any]:
-        return scores[:, 0] >= 0
-
 
 class _RandomForest(_ArticleModel):
+    _is_mean = True
+
     def __init__(
         self,
         n_trees: int = 100,
@@ -229,11 +223,6 @@ class _RandomForest(_ArticleModel):
             seed(self.random_state),
         )
 
-    def _staged_scores(self, X: Any) -> Iterator[Floats]:
-        stages = enumerate(super()._staged_scores(X), start=1)
-        rounds = len(self.trees_) // len(self._forest.start)
-        return (scores * (rounds / done) for done, scores in stages)  # the mean of the trees so far
-
 
 class RandomForestRegressor(Regressor, _RandomForest):
     """The mean of `n_trees` independent `RegTree`s, each grown on a bootstrap sample.
@@ -251,6 +240,9 @@ class RandomForestRegressor(Regressor, _RandomForest):
 class RandomForestClassifier(ProbabilisticClassifier, _RandomForest):
     """A `RandomForestRegressor` for each class's 0/1 indicator; two classes need only one."""
 
+    _link = _core.Link.shares
+    _highest_negative = 0.5
+
     def fit(self, X: Any, y: Any) -> Self:
         table, schema = self._read(X)
         classes, indices = read_labels(y, table.rows, "y")
@@ -261,13 +253,6 @@ class RandomForestClassifier(ProbabilisticClassifier, _RandomForest):
         self._adopt(forest, schema, classes_=classes)
         return self
 
-    def _link(self, scores: Floats) -> Floats:
-        if scores.shape[1] == 1:
-            scores = np.clip(np.hstack([1 - scores, scores]), 0, 1)
-        votes = np.where(scores.any(axis=1, keepdims=True), scores, 1)
-        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
-        return shares
-
     def _class_indices(self, scores: Floats) -> NDArray[Any]:
-        indices: NDArray[Any] = self._link(scores).argmax(axis=1)
+        indices: NDArray[Any] = _core.apply_link(scores, self._link).argmax(axis=1)
         return indices

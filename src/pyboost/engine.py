@@ -1,8 +1,9 @@
 """The engine: second-order histogram boosting. The algorithm is in `src/cpp/grow`."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from sklearn.utils import Tags
 
 from pyboost import _core
@@ -10,8 +11,9 @@ from pyboost._base import ForestModel, ProbabilisticClassifier, Regressor
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats, read_weights
-from pyboost._rows import Targets, class_targets, numeric_targets
+from pyboost._rows import Rows, Targets, class_targets, numeric_targets
 from pyboost._settings import amount, choice, count, limit, seed, share, threads
+from pyboost.cython_api import Loss, _LossHandle
 
 
 class _ValidationSet(NamedTuple):
@@ -63,11 +65,24 @@ class _Reporter:
         self._unprinted = None
 
 
+def _custom_start(loss: Loss, rows: Rows) -> list[float]:
+    weights = None if rows.weights is None else rows.weights.copy()
+    start = loss.start(rows.y.astype(np.float64), weights)
+    scores = np.ravel([] if start is None else start).astype(np.float64)
+    if not np.isfinite(scores).all():
+        raise ValueError(f"the objective's start must be finite, not {start!r}")
+    return list(scores)
+
+
 class _Booster(ForestModel):
+    _fitted_attributes: ClassVar[tuple[str, ...]] = ("best_iteration_", "evals_result_")
+    _usual_objective: ClassVar[str]
+
     def __init__(
         self,
         n_estimators: int = 100,
         *,
+        objective: str | Loss = "squared_error",
         learning_rate: float = 0.1,
         max_depth: int | None = 6,
         max_leaves: int | None = None,
@@ -88,6 +103,7 @@ class _Booster(ForestModel):
         n_jobs: int | None = None,
     ):
         self.n_estimators = n_estimators
+        self.objective = objective
         self.learning_rate = learning_rate
         self.max_depth = max_depth
         self.max_leaves = max_leaves
@@ -114,6 +130,8 @@ class _Booster(ForestModel):
         return tags
 
     def _checked_settings(self) -> dict[str, Any]:
+        if not isinstance(self.objective, Loss):
+            choice("objective", self.objective, (self._usual_objective,))
         return {
             "n_estimators": count("n_estimators", self.n_estimators, 1),
             "learning_rate": amount("learning_rate", self.learning_rate, positive=True),
@@ -188,10 +206,17 @@ class _Booster(ForestModel):
             rows = target.read_validation(y_set, set_weights, raw_set.rows, names)
             validation.append(rows.of(schema.encode(raw_set)))
 
-        reporter = _Reporter(period, target.metric) if period else None
+        custom, metric = None, target.metric
+        if isinstance(self.objective, Loss):
+            handle = _LossHandle(self.objective)
+            custom = handle.capsule, _custom_start(self.objective, training)
+            metric = "loss" if handle.has_losses else metric
+
+        reporter = _Reporter(period, metric) if period else None
         forest, history = _core.boost(
             settings,
             0 if target.classes is None else len(target.classes),
+            custom,
             training.of(table),
             schema.level_counts(),
             validation,
@@ -203,8 +228,8 @@ class _Booster(ForestModel):
         self._adopt(
             forest,
             schema,
-            best_iteration_=forest.tree_count // len(forest.start) - 1,
-            evals_result_={f"validation_{i}": {target.metric: h} for i, h in enumerate(history)},
+            best_iteration_=forest.rounds - 1,
+            evals_result_={f"validation_{i}": {metric: h} for i, h in enumerate(history)},
             **({} if target.classes is None else {"classes_": target.classes}),
         )
         return self
@@ -215,6 +240,7 @@ class BoostRegressor(Regressor, _Booster):
 
     Args:
         n_estimators: The number of rounds, or with early stopping, the most.
+        objective: "squared_error", or a compiled `pyboost.cython_api.Loss`.
         learning_rate: The share of each leaf's Newton step that is taken.
         max_depth: The most splits from root to leaf. None or 0 for no limit.
         max_leaves: The most leaves per tree. None or 0 for no limit.
@@ -242,6 +268,8 @@ class BoostRegressor(Regressor, _Booster):
         evals_result_: The metric after each round, as `{"validation_0": {"rmse": [...]}}`.
     """
 
+    _usual_objective = "squared_error"
+
     def _read_targets(self, y: Any, weights: Floats | None, rows: int) -> Targets:
         return numeric_targets(y, weights, rows)
 
@@ -257,10 +285,14 @@ class BoostClassifier(ProbabilisticClassifier, _Booster):
             It multiplies the weights of training and validation rows.
     """
 
+    _usual_objective = "log_loss"
+    _fitted_attributes = (*_Booster._fitted_attributes, "classes_")
+
     def __init__(
         self,
         n_estimators: int = 100,
         *,
+        objective: str | Loss = "log_loss",
         learning_rate: float = 0.1,
         max_depth: int | None = 6,
         max_leaves: int | None = None,

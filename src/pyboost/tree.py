@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import overload
+from typing import NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,6 +74,15 @@ class Tree:
         return "\n".join(lines)
 
 
+class Stump(NamedTuple):
+    """Answers `polarity` when `x[feature] > threshold`, else `-polarity`; `alpha` is its say."""
+
+    feature: int
+    threshold: float
+    polarity: int
+    alpha: float
+
+
 def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
     nodes, output, scale = forest.tree(index)
     columns = np.full(len(nodes), -1)
@@ -81,11 +90,13 @@ def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
     thresholds = np.full(len(nodes), np.nan)
     right_levels: list[list[Hashable]] = [[] for _ in range(len(nodes))]
     for node in np.flatnonzero(nodes["feature"] >= 0).tolist():
-        column, kind = forest.feature(nodes["feature"][node])
+        column, kind, _, _ = forest.feature(nodes["feature"][node])
         columns[node], tests[node] = column, _TESTS[kind]
         if tests[node] == "level":
-            bits, codes = int(nodes["right_levels"][node]), schema.levels[column].codes
-            right_levels[node] = [level for level, code in codes.items() if bits >> code & 1]
+            # An imported model may know its levels only by their codes.
+            codes = forest.right_levels(index, node).tolist()
+            known = list(schema.levels[column].codes) if column in schema.levels else None
+            right_levels[node] = [known[code] for code in codes] if known else codes
         else:
             thresholds[node] = nodes["threshold"][node]
     return Tree(

@@ -33,9 +33,7 @@ void fit(Fitted<Model>& self, const PyTable& X, const Array<double>& y, size_t t
 template <class Model, class Answer>
 auto on_one_row(Answer (Model::*method)(Matrix::RowView) const) {
   return [method](const Fitted<Model>& self, const std::vector<double>& x) {
-    std::vector<Column> columns;
-    for (const double& value : x) columns.push_back(Column::of({&value, 1}));
-    const Table row(1, std::move(columns));
+    const Table row = Table::of_rows(x.data(), 1, x.size());
     return (self.for_width(x.size()).*method)(Matrix(row)[0]);
   };
 }

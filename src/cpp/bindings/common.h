@@ -1,6 +1,7 @@
 // What the binding files share.
 #pragma once
 
+#include <pybind11/native_enum.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -43,6 +44,9 @@ py::array_t<T> array_of(const std::vector<T>& values) {
   return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+// Nothing, if the core cannot read the array as it is.
+std::optional<ValueType> value_type(const py::array& array);
+
 // A table, with the arrays that it views.
 struct PyTable {
   static constexpr bool kCheckConstructed = true;
@@ -83,6 +87,7 @@ py::object to_python(Forest forest);
 
 void bind_table(py::module_& module);
 void bind_model(py::module_& module);
+void bind_row(py::module_& module);
 void bind_articles(py::module_& module);
 void bind_engine(py::module_& module);
 

@@ -1,3 +1,4 @@
+#include "bindings/c_api.h"
 #include "bindings/common.h"
 #include "grow/booster.h"
 
@@ -41,11 +42,24 @@ Settings settings_of(const py::dict& values) {
           .seed = count("seed")};
 }
 
-py::tuple train(const py::dict& values, size_t classes, const PyDataset& training,
-                const Array<uint32_t>& levels, const std::vector<PyDataset>& validation,
+// The user's loss, with its start if it has one.
+using PyLoss = std::pair<py::capsule, std::vector<double>>;
+
+std::unique_ptr<Loss> loss_of(size_t classes, const std::optional<PyLoss>& custom) {
+  std::unique_ptr<Loss> usual = classes == 0 ? squared_error() : log_loss(classes);
+  if (!custom) return usual;
+  const void* functions = PyCapsule_GetPointer(custom->first.ptr(), kLossCapsule);
+  if (!functions) throw py::error_already_set();
+  return compiled_loss(*static_cast<const LossFunctions*>(functions), std::move(usual),
+                       custom->second);
+}
+
+py::tuple train(const py::dict& values, size_t classes, const std::optional<PyLoss>& custom,
+                const PyDataset& training, const Array<uint32_t>& levels,
+                const std::vector<PyDataset>& validation,
                 const std::optional<py::function>& on_round, size_t threads) {
   const Settings settings = settings_of(values);
-  const std::unique_ptr<Loss> loss = classes == 0 ? squared_error() : log_loss(classes);
+  const std::unique_ptr<Loss> loss = loss_of(classes, custom);
   const Dataset data = dataset_of(training);
   const std::span<const uint32_t> level_counts = span_of(levels);
   std::vector<Dataset> watched;
@@ -70,8 +84,8 @@ py::tuple train(const py::dict& values, size_t classes, const PyDataset& trainin
 }  // namespace
 
 void bind_engine(py::module_& module) {
-  module.def("boost", &train, "settings"_a, "classes"_a, "training"_a, "levels"_a, "validation"_a,
-             "on_round"_a, "threads"_a);
+  module.def("boost", &train, "settings"_a, "classes"_a, "custom"_a, "training"_a, "levels"_a,
+             "validation"_a, "on_round"_a, "threads"_a);
 }
 
 }  // namespace pyboost::bindings

@@ -1,96 +1,65 @@
-#include "bindings/common.h"
-#include "loss/loss.h"
-#include "model/forest.h"
-#include "predict/scorer.h"
+#include "bindings/model.h"
+
+#include "model/forest_bytes.h"
 
 namespace pyboost::bindings {
 namespace {
 
-constexpr int kStateVersion = 1;
+using FeatureParts = std::tuple<uint32_t, uint8_t, int32_t, Array<double>>;
+using TreeParts = std::tuple<Array<Node>, int32_t, double>;
 
-// A forest with all its trees compiled. Neither changes, so any number of threads may predict.
-struct Model {
-  static constexpr bool kCheckConstructed = true;
-
-  explicit Model(Forest trained)
-      : forest(std::move(trained)), scorer(forest, {0, forest.trees.size()}) {}
-  Model(const Model&) = delete;
-
-  const Forest forest;
-  const Scorer scorer;
-};
-
-using FeatureState = std::tuple<uint32_t, uint8_t, int32_t, std::vector<double>>;
-using TreeState = std::tuple<Array<Node>, int32_t, double>;
-
-FeatureState state_of(const Feature& feature) {
-  return {feature.column, static_cast<uint8_t>(feature.kind), feature.output, feature.by_level};
+template <class T>
+std::vector<T> vector_of(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
 }
 
-TreeState state_of(const Tree& tree) { return {array_of(tree.nodes), tree.output, tree.scale}; }
-
-py::dict get_state(const Model& model) {
-  py::list features, trees;
-  for (const Feature& feature : model.forest.features) features.append(state_of(feature));
-  for (const Tree& tree : model.forest.trees) trees.append(state_of(tree));
-  return py::dict("version"_a = kStateVersion, "width"_a = model.forest.width,
-                  "start"_a = model.forest.start, "features"_a = features, "trees"_a = trees);
-}
-
-std::unique_ptr<Model> from_state(const py::dict& state) {
-  if (state["version"].cast<int>() != kStateVersion) {
-    throw py::value_error("the model was saved by a newer pyboost");
+// Importers build a forest this way, and so do the pickles of version 0.1.0, which lack the last
+// three parts.
+std::unique_ptr<Model> from_parts(const py::dict& parts) {
+  Forest forest{parts["width"].cast<size_t>(), {}, parts["start"].cast<std::vector<double>>(), {}};
+  for (const auto& [column, kind, output, by_level] :
+       parts["features"].cast<std::vector<FeatureParts>>()) {
+    forest.features.push_back({column, FeatureKind{kind}, output, vector_of(by_level)});
   }
-  Forest forest{state["width"].cast<size_t>(), {}, state["start"].cast<std::vector<double>>(), {}};
-  for (auto& [column, kind, output, by_level] :
-       state["features"].cast<std::vector<FeatureState>>()) {
-    forest.features.push_back({column, FeatureKind{kind}, output, std::move(by_level)});
+  for (const auto& [nodes, output, scale] : parts["trees"].cast<std::vector<TreeParts>>()) {
+    forest.trees.push_back({vector_of(nodes), output, scale});
   }
-  for (const auto& [nodes, output, scale] : state["trees"].cast<std::vector<TreeState>>()) {
-    forest.trees.push_back({{nodes.data(), nodes.data() + nodes.size()}, output, scale});
+  const auto part = [&]<class T>(const char* name, T otherwise) {
+    return parts.contains(name) ? parts[name].cast<T>() : otherwise;
+  };
+  forest.parallel_trees = part("parallel_trees", size_t{1});
+  for (const auto& [index, range] :
+       part("missing", std::map<size_t, std::pair<double, double>>{})) {
+    Feature& feature = forest.features.at(index);
+    std::tie(feature.missing_from, feature.missing_to) = range;
+  }
+  for (const auto& [index, sets] :
+       part("level_sets", std::map<size_t, std::vector<Array<uint64_t>>>{})) {
+    for (const auto& words : sets) forest.trees.at(index).level_sets.push_back(vector_of(words));
   }
   forest.check();
   return std::make_unique<Model>(std::move(forest));
 }
 
-py::array_t<double> start_scores(const Model& model, const PyTable& X) {
-  const std::vector<double>& start = model.forest.start;
-  py::array_t<double> scores({X.table.rows(), start.size()});
-  double* out = scores.mutable_data();
-  for (size_t row = 0; row < X.table.rows(); ++row) {
-    for (const double value : start) *out++ = value;
+py::object from_bytes(const py::buffer& buffer) {
+  const py::buffer_info view = buffer.request();
+  if (view.ndim != 1 || view.strides[0] != 1) throw py::type_error("expected bytes");
+  return to_python(
+      forest_from_bytes({static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)}));
+}
+
+py::array_t<uint32_t> right_levels(const Model& model, size_t tree_index, size_t node_index) {
+  const Tree& tree = model.forest.trees.at(tree_index);
+  const Node& node = tree.nodes.at(node_index);
+  if (node.is_leaf() || model.forest.features[node.feature].kind != FeatureKind::level) {
+    throw py::value_error("the node does not test a level");
   }
-  return scores;
-}
-
-void add_scores(const Scorer& scorer, const PyTable& X, py::array_t<double>& scores,
-                size_t threads) {
-  const std::span<double> out{scores.mutable_data(), static_cast<size_t>(scores.size())};
-  without_gil(threads, [&](ThreadPool& pool) { scorer.add_to(X.table, out, pool); });
-}
-
-py::array_t<double> predict(const Model& model, const PyTable& X, size_t threads) {
-  py::array_t<double> scores = start_scores(model, X);
-  add_scores(model.scorer, X, scores, threads);
-  return scores;
-}
-
-py::array_t<double> advance(const Model& model, const PyTable& X, const Array<double>& before,
-                            size_t first_tree, size_t end_tree, size_t threads) {
-  py::array_t<double> scores(std::vector(before.shape(), before.shape() + before.ndim()),
-                             before.data());
-  add_scores(Scorer(model.forest, {first_tree, end_tree}), X, scores, threads);
-  return scores;
-}
-
-py::array_t<double> probabilities(const Array<double>& scores, size_t threads) {
-  if (scores.ndim() != 2 || scores.shape(1) == 0) throw py::value_error("expected rows of scores");
-  const py::ssize_t outputs = scores.shape(1);
-  py::array_t<double> result({scores.shape(0), std::max<py::ssize_t>(outputs, 2)});
-  double* out = result.mutable_data();
-  const std::span<const double> values = span_of(scores);
-  without_gil(threads, [&](ThreadPool& pool) { class_probabilities(values, outputs, out, pool); });
-  return result;
+  std::vector<uint32_t> levels;
+  for (uint32_t first = 0; uint64_t word : tree.right_levels(node)) {
+    for (; word != 0; word &= word - 1) levels.push_back(first + std::countr_zero(word));
+    first += 64;
+  }
+  return array_of(levels);
 }
 
 // One forest with an output for each of `parts`, which must be alike and have one output each.
@@ -107,6 +76,11 @@ py::object stack_outputs(const std::vector<std::reference_wrapper<const Model>>&
   return to_python(std::move(stacked));
 }
 
+// A property that reads the forest.
+auto reading(auto read) {
+  return [read](const Model& self) { return read(self.forest); };
+}
+
 }  // namespace
 
 py::object to_python(Forest forest) { return py::cast(std::make_unique<Model>(std::move(forest))); }
@@ -114,32 +88,41 @@ py::object to_python(Forest forest) { return py::cast(std::make_unique<Model>(st
 void bind_model(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Node, feature, left, right, missing_left, threshold, right_levels, value,
                        gain, cover);
-
-  py::class_<Model>(module, "Forest")
-      .def(py::init(&from_state), "state"_a)
-      .def("state", &get_state)
-      .def("__reduce__",
-           [](const Model& self) {
-             return py::make_tuple(py::type::of<Model>(), py::make_tuple(get_state(self)));
-           })
-      .def_property_readonly("start", [](const Model& self) { return array_of(self.forest.start); })
-      .def_property_readonly("tree_count",
-                             [](const Model& self) { return self.forest.trees.size(); })
-      .def("tree", [](const Model& self, size_t i) { return state_of(self.forest.trees.at(i)); })
-      .def("feature",
-           [](const Model& self, size_t i) {
-             const Feature& feature = self.forest.features.at(i);
-             return std::pair(feature.column, static_cast<int>(feature.kind));
-           })
-      .def("gain_by_column",
-           [](const Model& self) { return array_of(self.forest.gain_by_column()); })
-      .def("start_scores", &start_scores, "X"_a)
-      .def("predict", &predict, "X"_a, "threads"_a)
-      .def("advance", &advance, "X"_a, "scores"_a, "first_tree"_a, "end_tree"_a, "threads"_a);
-
+  module.attr("NODE") = py::dtype::of<Node>();
   module.attr("MAX_SUBSET_LEVELS") = kMaxSubsetLevels;
+  py::native_enum<FeatureKind>(module, "FeatureKind", "enum.IntEnum")
+      .value("number", FeatureKind::number)
+      .value("level", FeatureKind::level)
+      .value("target_mean", FeatureKind::target_mean)
+      .value("row_count", FeatureKind::count)
+      .finalize();
+
+  auto model = bind_class<Model>(module, "Forest");
+  model.def(py::init(&from_parts), "parts"_a)
+      .def_static("from_bytes", &from_bytes)
+      .def("to_bytes", reading([](const Forest& f) { return py::bytes(to_bytes(f)); }))
+      .def_property_readonly("width", reading([](const Forest& f) { return f.width; }))
+      .def_property_readonly("start", reading([](const Forest& f) { return array_of(f.start); }))
+      .def_property_readonly("tree_count", reading([](const Forest& f) { return f.trees.size(); }))
+      .def_property_readonly("rounds", reading([](const Forest& f) { return f.rounds(); }))
+      .def("gain_by_column", reading([](const Forest& f) { return array_of(f.gain_by_column()); }))
+      .def("tree",
+           [](const Model& self, size_t index) {
+             const Tree& tree = self.forest.trees.at(index);
+             return TreeParts(array_of(tree.nodes), tree.output, tree.scale);
+           })
+      .def("right_levels", &right_levels, "tree"_a, "node"_a)
+      .def("feature", [](const Model& self, size_t index) {
+        const Feature& feature = self.forest.features.at(index);
+        const py::array_t<double> by_level(feature.by_level.size(), feature.by_level.data(),
+                                           py::cast(self, py::return_value_policy::reference));
+        by_level.attr("setflags")(false);
+        return py::make_tuple(feature.column, feature.kind, by_level,
+                              std::pair(feature.missing_from, feature.missing_to));
+      });
+  bind_prediction(module, model);
+
   module.def("stack_outputs", &stack_outputs, "parts"_a);
-  module.def("class_probabilities", &probabilities, "scores"_a, "threads"_a);
 }
 
 }  // namespace pyboost::bindings

@@ -1,5 +1,3 @@
-#include <pybind11/native_enum.h>
-
 #include "bindings/common.h"
 #include "runtime/isa.h"
 
@@ -29,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
 
   bind_table(module);
   bind_model(module);
+  bind_row(module);
   bind_articles(module);
   bind_engine(module);
 }

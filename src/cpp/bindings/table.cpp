@@ -5,13 +5,8 @@
 namespace pyboost::bindings {
 namespace {
 
-ValueType value_type(const py::array& array) {
-  for (auto code = uint8_t{0}; code <= static_cast<uint8_t>(ValueType::u64); ++code) {
-    const auto type = static_cast<ValueType>(code);
-    if (with_type(type, [&]<class T>(T) { return py::isinstance<py::array_t<T>>(array); })) {
-      return type;
-    }
-  }
+ValueType readable_type(const py::array& array) {
+  if (const std::optional<ValueType> type = value_type(array)) return *type;
   throw py::type_error("a column must hold native integers, float32 or float64");
 }
 
@@ -23,22 +18,22 @@ Column column_of(const py::array& array, size_t length) {
   if (array.ndim() != 1 || static_cast<size_t>(array.size()) != length) {
     throw py::value_error("a column must have one value per row");
   }
-  return {bytes_of(array), array.strides(0), value_type(array)};
+  return {bytes_of(array), array.strides(0), readable_type(array)};
 }
 
 using CsrArrays = std::tuple<Array<int64_t>, Array<int32_t>, py::array>;
 
 // Columns come from `columns` first, then from `matrix`, and otherwise from `csr`.
 PyTable make_table(size_t rows, size_t width, const std::optional<py::array>& matrix,
-                   const std::optional<CsrArrays>& csr,
-                   const std::map<size_t, py::array>& columns) {
+                   const std::optional<CsrArrays>& csr, const std::map<size_t, py::array>& columns,
+                   double absent) {
   std::vector<Column> views(width);
   if (matrix) {
     if (matrix->ndim() != 2 || static_cast<size_t>(matrix->shape(0)) != rows ||
         static_cast<size_t>(matrix->shape(1)) != width) {
       throw py::value_error("the matrix does not have the table's shape");
     }
-    const ValueType type = value_type(*matrix);
+    const ValueType type = readable_type(*matrix);
     for (py::ssize_t index = 0; index < matrix->shape(1); ++index) {
       views[index] = {bytes_of(*matrix) + index * matrix->strides(1), matrix->strides(0), type};
     }
@@ -48,19 +43,44 @@ PyTable make_table(size_t rows, size_t width, const std::optional<py::array>& ma
   std::optional<SparseRows> sparse;
   if (csr) {
     const auto& [starts, indices, values] = *csr;
-    sparse = {span_of(starts), span_of(indices), column_of(values, indices.size())};
+    sparse = {span_of(starts), span_of(indices), column_of(values, indices.size()), absent};
   }
   return {Table(rows, std::move(views), sparse), py::make_tuple(matrix, csr, columns)};
 }
 
+py::array_t<double> to_matrix(const PyTable& self) {
+  const Table& table = self.table;
+  py::array_t<double> matrix({table.rows(), table.width()});
+  double* cells = matrix.mutable_data();
+  for (size_t row = 0; row < table.rows(); ++row, cells += table.width()) {
+    for (size_t column = 0; column < table.width(); ++column) {
+      cells[column] = table.is_sparse(column) ? table.absent() : table.at(row, column);
+    }
+    if (!table.has_sparse()) continue;
+    table.for_each_stored(row, [&](size_t column, double cell) { cells[column] = cell; });
+  }
+  return matrix;
+}
+
 }  // namespace
+
+std::optional<ValueType> value_type(const py::array& array) {
+  for (auto code = uint8_t{0}; code <= static_cast<uint8_t>(ValueType::u64); ++code) {
+    const auto type = static_cast<ValueType>(code);
+    if (with_type(type, [&]<class T>(T) { return py::isinstance<py::array_t<T>>(array); })) {
+      return type;
+    }
+  }
+  return {};
+}
 
 void bind_table(py::module_& module) {
   bind_class<PyTable>(module, "Table")
       .def(py::init(&make_table), "rows"_a, "width"_a, py::kw_only(), "matrix"_a = py::none(),
-           "csr"_a = py::none(), "columns"_a = py::dict())
+           "csr"_a = py::none(), "columns"_a = py::dict(), "absent"_a = 0)
       .def_property_readonly("rows", [](const PyTable& self) { return self.table.rows(); })
       .def_property_readonly("width", [](const PyTable& self) { return self.table.width(); })
+      .def("to_matrix", &to_matrix)
       .def("select", [](const PyTable& self, const Array<Row>& rows) {
         const py::array_t<Row> own(rows.size(), rows.data());  // checked once, so kept private
         return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own)};

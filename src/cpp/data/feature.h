@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "data/table.h"
+#include "runtime/numbers.h"
 
 namespace pyboost {
 
 // A categorical column holds level codes from 0 up, and -1 for a level not seen in training.
 enum class FeatureKind : uint8_t {
   number,
-  level,        // split by subset; an unseen level reads as missing
+  level,        // split by subset; training has an unseen level read as missing
   target_mean,  // the level's smoothed mean target
   count,        // the level's number of training rows
 };
@@ -25,13 +26,25 @@ struct Feature {
   int32_t output = -1;           // the only output whose trees test it, or -1 for all
   std::vector<double> by_level;  // the value for an unseen level, then for each code
 
+  // Cells in this range count as missing, for models from libraries that mark them with a number.
+  double missing_from = kInfinity, missing_to = -kInfinity;
+
+  bool is_plain() const { return kind == FeatureKind::number && missing_from > missing_to; }
+
+  // The feature's value for a cell of its column.
+  double of(double cell) const {
+    if (cell >= missing_from && cell <= missing_to) return kMissing;
+    if (kind == FeatureKind::number) return cell;
+    if (cell >= 0 && cell < static_cast<double>(std::ssize(by_level) - 1)) {
+      return by_level[static_cast<int64_t>(cell) + 1];
+    }
+    return kind == FeatureKind::level && std::isnan(cell) ? kMissing : by_level[0];
+  }
+
   // Turns the column's values into the feature's, in place.
   void look_up(std::span<double> values) const {
-    if (kind == FeatureKind::number) return;
-    const double levels = static_cast<double>(by_level.size() - 1);
-    for (double& value : values) {
-      value = by_level[value >= 0 && value < levels ? static_cast<int64_t>(value) + 1 : 0];
-    }
+    if (is_plain()) return;
+    for (double& value : values) value = of(value);
   }
 };
 

@@ -34,6 +34,14 @@ Table::Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows>
   }
 }
 
+Table Table::of_rows(const double* cells, size_t rows, size_t width) {
+  std::vector<Column> columns;
+  for (size_t index = 0; index < width; ++index) {
+    columns.emplace_back(Column::of({cells + index, 1})).stride = width * sizeof(double);
+  }
+  return Table(rows, std::move(columns));
+}
+
 Table Table::select(std::span<const Row> rows) const {
   if (selection_ || rows.size() > kMaxRows ||
       std::ranges::any_of(rows, [&](Row row) { return row >= rows_; })) {
@@ -45,7 +53,8 @@ Table Table::select(std::span<const Row> rows) const {
   return selected;
 }
 
-void Table::read(size_t index, Range rows, double* out) const {
+template <class Number>
+void Table::read(size_t index, Range rows, Number* out) const {
   const Column column = columns_[index];
   with_type(column.type, [&]<class T>(T) {
     if (selection_) {
@@ -54,10 +63,15 @@ void Table::read(size_t index, Range rows, double* out) const {
       const Column packed{column.data, sizeof(T), column.type};  // a constant stride vectorises
       for (size_t i = 0; i < rows.size(); ++i) out[i] = packed.load<T>(rows.begin + i);
     } else {
-      for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(rows.begin + i);
+      const size_t first = rows.begin, count = rows.size();
+#pragma GCC unroll 8
+      for (size_t i = 0; i < count; ++i) out[i] = column.load<T>(first + i);
     }
   });
 }
+
+template void Table::read(size_t, Range, double*) const;
+template void Table::read(size_t, Range, float*) const;
 
 void Table::gather(size_t index, std::span<const Row> rows, double* out) const {
   const Column column = columns_[index];

@@ -58,17 +58,21 @@ struct Column {
   }
 };
 
-// Compressed sparse rows, with columns rising in each. An absent entry is zero.
+// Compressed sparse rows, with columns rising in each.
 struct SparseRows {
   std::span<const int64_t> starts;
   std::span<const int32_t> columns;
   Column values;
+  double absent = 0;  // an absent entry's value, which only prediction lets differ from zero
 };
 
 class Table {
  public:
   // Throws unless the sparse matrix is well formed and present for the columns that need it.
   Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows> sparse = {});
+
+  // Rows of `width` doubles each, one after another.
+  static Table of_rows(const double* cells, size_t rows, size_t width);
 
   // The same table with only these rows, which must outlive it. Nothing is copied.
   Table select(std::span<const Row> rows) const;
@@ -80,9 +84,12 @@ class Table {
   bool has_sparse() const { return sparse_.has_value(); }
   size_t stored() const { return sparse_ ? sparse_->columns.size() : 0; }  // at most
 
-  // These three read dense columns.
+  double absent() const { return sparse_->absent; }
+
+  // These read dense columns.
   double at(size_t row, size_t index) const { return columns_[index][source(row)]; }
-  void read(size_t index, Range rows, double* out) const;
+  template <class Number>  // double or float
+  void read(size_t index, Range rows, Number* out) const;
   void gather(size_t index, std::span<const Row> rows, double* out) const;
 
   // Calls visit(column, value) for each stored entry of a row's sparse columns.

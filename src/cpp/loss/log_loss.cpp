@@ -138,39 +138,11 @@ class Softmax : public LogLoss {
   }
 };
 
-PYBOOST_INLINE inline void softmax_rows(const double* scores, size_t rows, size_t classes,
-                                        double* out) {
-  for (size_t first = 0; first < rows * classes; first += classes) {
-    const double top = *std::max_element(scores + first, scores + first + classes);
-    for (size_t i = first; i < first + classes; ++i) out[i] = scores[i] - top;
-  }
-  for (size_t i = 0; i < rows * classes; ++i) out[i] = exp_of_negative(out[i]);
-  for (size_t first = 0; first < rows * classes; first += classes) {
-    const double total = std::accumulate(out + first, out + first + classes, 0.0);
-    for (size_t i = first; i < first + classes; ++i) out[i] /= total;
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<Loss> log_loss(size_t classes) {
   if (classes <= 2) return std::make_unique<Logistic>();
   return std::make_unique<Softmax>(classes);
-}
-
-void class_probabilities(std::span<const double> scores, size_t outputs, double* probabilities,
-                         ThreadPool& pool) {
-  pool.run_chunks(scores.size() / outputs, kChunkRows, outputs / 4, [&](Range rows, size_t) {
-    const double* from = &scores[rows.begin * outputs];
-    double* to = probabilities + rows.begin * std::max<size_t>(outputs, 2);
-    vectorized([=]() PYBOOST_INLINE {
-      if (outputs > 1) return softmax_rows(from, rows.size(), outputs, to);
-      for (size_t i = 0; i < rows.size(); ++i) {
-        to[2 * i] = sigmoid(-from[i]);
-        to[2 * i + 1] = sigmoid(from[i]);
-      }
-    });
-  });
 }
 
 }  // namespace pyboost

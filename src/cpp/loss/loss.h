@@ -9,21 +9,14 @@
 
 #include "data/categories.h"
 #include "data/dataset.h"
+#include "loss/compiled_loss.h"
+#include "model/link.h"
 #include "runtime/numbers.h"
 
 namespace pyboost {
 
 // The most rows that a loss is handed at once.
 inline constexpr size_t kChunkRows = 1024;
-
-// A chunk of rows with a value for each output. Output k of row i is at [k][i].
-template <class T>
-struct ByOutput {
-  T* data;
-  size_t stride;
-
-  T* operator[](size_t output) const { return data + output * stride; }
-};
 
 class Loss {
  public:
@@ -60,8 +53,8 @@ std::unique_ptr<Loss> squared_error();
 // Targets are class indices. Two classes share one output; more have one each.
 std::unique_ptr<Loss> log_loss(size_t classes);
 
-// Turns each row's scores into class probabilities. Both arrays hold a row's values together.
-void class_probabilities(std::span<const double> scores, size_t outputs, double* probabilities,
-                         ThreadPool& pool);
+// The user's g and h. `usual` gives all else, and the start too if `start` is empty.
+std::unique_ptr<Loss> compiled_loss(const LossFunctions& functions, std::unique_ptr<Loss> usual,
+                                    std::vector<double> start);
 
 }  // namespace pyboost

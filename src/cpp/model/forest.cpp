@@ -7,22 +7,45 @@
 namespace pyboost {
 namespace {
 
-void require(bool holds, const char* problem) {
-  if (!holds) throw std::invalid_argument(std::string("the model is damaged: ") + problem);
+bool is_finite(double value) { return std::isfinite(value); }
+
+void check_feature(const Feature& feature, size_t index, size_t width) {
+  const bool is_number = feature.kind == FeatureKind::number;
+  require_sound(index < width ? feature.column == index : feature.column < width && !is_number,
+                "a feature reads the wrong column");
+  require_sound(feature.kind <= FeatureKind::count, "a feature is of no known kind");
+  require_sound(is_number == feature.by_level.empty(), "a feature's levels do not suit its kind");
+  require_sound(!std::isnan(feature.missing_from) && !std::isnan(feature.missing_to),
+                "a feature's missing range is not a range");
+  const auto is_level = [&](double level) {
+    return std::isnan(level) ||
+           (level >= 0 && level < static_cast<double>(feature.by_level.size()));
+  };
+  require_sound(
+      feature.kind != FeatureKind::level || std::ranges::all_of(feature.by_level, is_level),
+      "a level is out of range");
 }
 
 void check_tree(const Tree& tree, const Forest& forest) {
-  require(static_cast<size_t>(tree.output) < forest.outputs(), "a tree has no output");
-  require(!tree.nodes.empty(), "a tree is empty");
-  std::vector<bool> has_parent(tree.nodes.size());
+  require_sound(static_cast<size_t>(tree.output) < forest.outputs(), "a tree has no output");
+  require_sound(!tree.nodes.empty(), "a tree is empty");
+  std::vector<bool> has_parent(tree.nodes.size()), is_taken(tree.level_sets.size());
   for (size_t index = 0; index < tree.nodes.size(); ++index) {
     const Node& node = tree.nodes[index];
+    require_sound(index == 0 || has_parent[index], "the nodes do not form a tree");
+    require_sound(is_finite(tree.scale * node.value), "a node's value is not finite");
     if (node.is_leaf()) continue;
-    require(std::cmp_less(node.feature, forest.features.size()), "a split has no feature");
+    require_sound(std::cmp_less(node.feature, forest.features.size()), "a split has no feature");
+    require_sound(!std::isnan(node.threshold), "a threshold is not a number");
+    if (forest.features[node.feature].kind == FeatureKind::level && !is_taken.empty()) {
+      require_sound(node.right_levels < is_taken.size() && !is_taken[node.right_levels],
+                    "a split has no set of levels of its own");
+      is_taken[node.right_levels] = true;
+    }
     for (const int32_t child : {node.left, node.right}) {
-      require(std::cmp_greater(child, index) && std::cmp_less(child, tree.nodes.size()) &&
-                  !has_parent[child],
-              "the nodes do not form a tree");
+      require_sound(std::cmp_greater(child, index) && std::cmp_less(child, tree.nodes.size()) &&
+                        !has_parent[child],
+                    "the nodes do not form a tree");
       has_parent[child] = true;
     }
   }
@@ -30,16 +53,18 @@ void check_tree(const Tree& tree, const Forest& forest) {
 
 }  // namespace
 
+void require_sound(bool holds, const char* problem) {
+  if (!holds) throw std::invalid_argument(std::string("the model is damaged: ") + problem);
+}
+
 void Forest::check() const {
-  require(outputs() > 0, "it has no output");
-  require(features.size() >= width, "a column has no feature");
+  require_sound(outputs() > 0 && std::ranges::all_of(start, is_finite), "it has no finite start");
+  require_sound(width > 0 && features.size() >= width, "a column has no feature");
+  require_sound(
+      parallel_trees > 0 && parallel_trees <= INT32_MAX && trees.size() % round_size() == 0,
+      "its trees do not make whole rounds");
   for (size_t index = 0; index < features.size(); ++index) {
-    const Feature& feature = features[index];
-    const bool is_number = feature.kind == FeatureKind::number;
-    require(index < width ? feature.column == index : feature.column < width && !is_number,
-            "a feature reads the wrong column");
-    require(feature.kind <= FeatureKind::count, "a feature is of no known kind");
-    require(is_number == feature.by_level.empty(), "a feature's levels do not suit its kind");
+    check_feature(features[index], index, width);
   }
   for (const Tree& tree : trees) check_tree(tree, *this);
 }

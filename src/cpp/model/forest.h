@@ -14,8 +14,11 @@ struct Forest {
   std::vector<Feature> features;
   std::vector<double> start;  // one per output
   std::vector<Tree> trees;
+  size_t parallel_trees = 1;  // how many each output has in a round
 
   size_t outputs() const { return start.size(); }
+  size_t round_size() const { return outputs() * parallel_trees; }
+  size_t rounds() const { return trees.size() / round_size(); }
 
   // Throws unless the forest is safe to score. For forests that come from outside a trainer.
   void check() const;
@@ -23,5 +26,8 @@ struct Forest {
   // The summed gain of the splits on each input column.
   std::vector<double> gain_by_column() const;
 };
+
+// Throws std::invalid_argument, saying that the model is damaged, unless `holds`.
+void require_sound(bool holds, const char* problem);
 
 }  // namespace pyboost

@@ -1,171 +1,146 @@
 #include "predict/scorer.h"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <optional>
 #include <stdexcept>
 
-#include "runtime/numbers.h"
+#include "predict/sliced_block.h"
 
 namespace pyboost {
 namespace {
 
-constexpr size_t kLanes = 8;  // rows that walk together
-constexpr size_t kBlockRows = 128;
-constexpr int kUnseenBit = 63;
+std::atomic<Method> forced = Method::fastest;
 
-uint64_t number_key(double value) { return std::isnan(value) ? UINT64_MAX : sort_key(value); }
-
-uint64_t level_key(double level) {
-  return uint64_t{1} << (level >= 0 && level < kUnseenBit ? static_cast<int>(level) : kUnseenBit);
+Range trees_of(const Forest& forest, Range rounds) {
+  if (rounds.begin > rounds.end || rounds.end > forest.rounds()) {
+    throw std::invalid_argument("the model has no such rounds");
+  }
+  return {rounds.begin * forest.round_size(), rounds.end * forest.round_size()};
 }
 
 }  // namespace
 
-// One thread's keys for a block of rows.
-class Scorer::Block {
- public:
-  Block(const Scorer& scorer, const FeatureTable& input, size_t capacity)
-      : scorer_(scorer),
-        input_(input),
-        stride_(std::max<size_t>(scorer.slot_features_.size(), 1)),
-        keys_(capacity * stride_, number_key(0)) {
-    for (const uint32_t feature : scorer.slot_features_) {
-      if (!input.is_sparse(feature)) dense_features_.push_back(feature);
-    }
-  }
+void force_method(Method method) { forced = method; }
 
-  const uint64_t* load(Range rows) {
-    for (const uint32_t feature : dense_features_) load_dense(feature, rows);
-    if (input_.table.has_sparse()) load_sparse(rows);
-    return keys_.data();
-  }
-
- private:
-  void load_dense(size_t feature, Range rows) {
-    std::array<double, kBlockRows> values;
-    input_.read(feature, rows, values.data());
-    const bool is_level = input_.features[feature].kind == FeatureKind::level;
-    uint64_t* key = &keys_[scorer_.slots_[feature]];
-    for (size_t i = 0, stride = stride_; i < rows.size(); ++i) {
-      key[i * stride] = is_level ? level_key(values[i]) : number_key(values[i]);
-    }
-  }
-
-  // Touches stored entries only, so the cost does not depend on the table's width.
-  void load_sparse(Range rows) {
-    for (const size_t place : stored_) keys_[place] = number_key(0);
-    stored_.clear();
-    for (size_t i = 0; i < rows.size(); ++i) {
-      input_.table.for_each_stored(rows.begin + i, [&](size_t column, double value) {
-        if (scorer_.slots_[column] == kUnused) return;
-        stored_.push_back(i * stride_ + scorer_.slots_[column]);
-        keys_[stored_.back()] = number_key(value);
-      });
-    }
-  }
-
-  const Scorer& scorer_;
-  const FeatureTable& input_;
-  size_t stride_;
-  std::vector<uint64_t> keys_;
-  std::vector<uint32_t> dense_features_;
-  std::vector<size_t> stored_;
-};
-
-Scorer::Scorer(const Forest& forest, Range trees)
-    : forest_(forest), slots_(forest.features.size(), kUnused) {
-  if (trees.begin > trees.end || trees.end > forest.trees.size()) {
-    throw std::invalid_argument("the model has no such trees");
-  }
-  for (size_t tree = trees.begin; tree < trees.end; ++tree) compile(forest.trees[tree]);
-}
-
-uint32_t Scorer::slot_of(size_t feature) {
-  if (slots_[feature] == kUnused) {
-    slots_[feature] = slot_features_.size();
-    slot_features_.push_back(feature);
-  }
-  return slots_[feature];
-}
-
-void Scorer::compile(const Tree& tree) {
-  if (steps_.size() + tree.nodes.size() > UINT32_MAX) {
-    throw std::length_error("a model may have at most 2^32 - 1 nodes");
-  }
-  const auto root = static_cast<uint32_t>(steps_.size());
-  std::vector<uint32_t> depths(tree.nodes.size());
-  for (uint32_t index = 0; index < tree.nodes.size(); ++index) {
-    const Node& node = tree.nodes[index];
-    values_.push_back(tree.scale * node.value);
-    Step& step = steps_.emplace_back();
-    if (node.is_leaf()) {
-      step.next[0] = step.next[1] = root + index;
-      continue;
-    }
-    depths[node.left] = depths[node.right] = depths[index] + 1;
-    step.slot = slot_of(node.feature);
-    step.next[0] = root + node.left;
-    step.next[1] = root + node.right;
-    if (forest_.features[node.feature].kind == FeatureKind::level) {
-      step.mask = node.right_levels | uint64_t{!node.missing_left} << kUnseenBit;
-    } else {
-      step.mask = UINT64_MAX;
-      step.wrap = node.missing_left != 0;
-      step.threshold = sort_key(node.threshold) + step.wrap;
-    }
-  }
-  walks_.push_back({root, std::ranges::max(depths), static_cast<uint32_t>(tree.output)});
-}
-
-void Scorer::walk(const Walk& tree, const uint64_t* keys, size_t rows, double* scores) const {
-  const size_t stride = std::max<size_t>(slot_features_.size(), 1), outputs = forest_.outputs();
-  const Step* steps = steps_.data();
-  const auto advance = [&](uint32_t at, size_t row) {
-    const Step& step = steps[at];
-    return step.next[((keys[row * stride + step.slot] + step.wrap) & step.mask) > step.threshold];
-  };
-  scores += tree.output;
-
-  size_t row = 0;
-  for (; row + kLanes <= rows; row += kLanes) {
-    std::array<uint32_t, kLanes> at;
-    at.fill(tree.root);
-    for (uint32_t depth = 1; depth <= tree.depth; ++depth) {
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < kLanes; ++lane) at[lane] = advance(at[lane], row + lane);
-      // In a deep, lopsided tree most rows arrive early.
-      const auto arrived = [&](uint32_t index) { return steps[index].next[0] == index; };
-      if (depth % 8 == 0 && std::ranges::all_of(at, arrived)) break;
-    }
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      scores[(row + lane) * outputs] += values_[at[lane]];
-    }
-  }
-  for (; row < rows; ++row) {
-    uint32_t at = tree.root;
-    for (uint32_t depth = 0; depth < tree.depth; ++depth) at = advance(at, row);
-    scores[row * outputs] += values_[at];
+Scorer::Scorer(const Forest& forest, Range rounds)
+    : forest_(forest), trees_(trees_of(forest, rounds)), walker_(forest, trees_) {
+  for (size_t tree = trees_.begin; tree < trees_.end; ++tree) {
+    can_slice_ &= forest.trees[tree].nodes.size() < 2 * SlicedForest::kMaxLeaves;
   }
 }
 
-void Scorer::add_to(const Table& table, std::span<double> scores, ThreadPool& pool) const {
+size_t Scorer::trees_in(size_t rounds) const {
+  if (rounds > trees_.size() / forest_.round_size()) {
+    throw std::invalid_argument("the model has no such rounds");
+  }
+  return rounds * forest_.round_size();
+}
+
+size_t Scorer::cycles_to_walk(size_t rows) const {
+  return rows * (2 * walker_.steps_per_row() + 4 * walker_.features_used());
+}
+
+size_t Scorer::cycles_to_slice(size_t rows) const {
+  if (!can_slice_) return SIZE_MAX;
+  const size_t block = plane_kernels().block_rows, features = walker_.features_used();
+  const size_t per_block = 2 * walker_.nodes() + 200 * (trees_.size() + features);
+  return ceil_div(rows, block) * per_block + 2 * rows * features + 4000;
+}
+
+size_t Scorer::useful_threads(size_t rows) const {
+  constexpr size_t kCyclesPerThread = 250'000;  // several times the cost of starting one
+  return std::max<size_t>(std::min(cycles_to_walk(rows), cycles_to_slice(rows)) / kCyclesPerThread,
+                          1);
+}
+
+// Threads that race each compile their own, and all but one drop it. A lock could be left held in a
+// forked child.
+const SlicedForest& Scorer::sliced() const {
+  const SlicedForest* known = sliced_;
+  if (known) return *known;
+  auto compiled = std::make_unique<const SlicedForest>(forest_, trees_);
+  if (!sliced_.compare_exchange_strong(known, compiled.get())) return *known;
+  sliced_owner_ = std::move(compiled);
+  return *sliced_;
+}
+
+// Calls visit(block, rows, scores) with each block loaded, and with room for its scores.
+template <class Visit>
+void Scorer::for_each_block(const Table& table, ThreadPool& pool, const Visit& visit) const {
   check_columns(table, forest_.features, forest_.width);
-  if (scores.size() != table.rows() * forest_.outputs()) {
-    throw std::invalid_argument("scores must hold one value per row and output");
-  }
   const FeatureTable input{table, forest_.features};
-  std::vector<std::optional<Block>> blocks(pool.size());
-  // Counted low, because the pool's threads must first be started.
-  const size_t work_per_row = (walks_.size() + slot_features_.size()) / 4 + 1;
-  pool.run_chunks(table.rows(), kBlockRows, work_per_row, [&](Range rows, size_t worker) {
-    if (!blocks[worker]) blocks[worker].emplace(*this, input, std::min(kBlockRows, table.rows()));
-    const uint64_t* keys = blocks[worker]->load(rows);
-    for (const Walk& tree : walks_) {
-      walk(tree, keys, rows.size(), &scores[rows.begin * forest_.outputs()]);
+  const size_t walking = cycles_to_walk(table.rows()), slicing = cycles_to_slice(table.rows());
+  const Method method = forced;
+  const bool slices =
+      method == Method::fastest ? slicing < walking : method == Method::slice && can_slice_;
+  const SlicedForest* compiled = slices ? &sliced() : nullptr;
+  const PlaneKernels& kernels = plane_kernels();
+  const size_t block_rows =
+      slices ? kernels.block_rows : std::min(Walker::kBlockRows, table.rows());
+
+  struct Worker {
+    std::unique_ptr<BlockScorer> block;
+    Buffer<double> scores;
+  };
+  std::vector<Worker> workers(pool.size());
+  if (table.rows() == 0) return;
+  const size_t work_per_row = (slices ? slicing : walking) / table.rows() + 1;
+  pool.run_chunks(table.rows(), block_rows, work_per_row, [&](Range rows, size_t index) {
+    auto& [block, scores] = workers[index];
+    if (!block) {
+      scores = Buffer<double>(block_rows * forest_.outputs());
+      std::ranges::fill(scores.span(), 0);
+      block = slices ? std::make_unique<SlicedBlock>(*compiled, kernels, input)
+                     : walker_.block_scorer(input);
+    }
+    block->load(rows);
+    visit(*block, rows, ByOutput<double>{scores.data(), block_rows});
+  });
+}
+
+void Scorer::predict(const Table& table, size_t rounds, Link link, double* answers,
+                     ThreadPool& pool) const {
+  const size_t trees = trees_in(rounds), outputs = forest_.outputs();
+  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
+    for (size_t k = 0; k < outputs; ++k) std::fill_n(scores[k], rows.size(), forest_.start[k]);
+    block.add({0, trees}, scores);
+    apply_link(link, scores, outputs, rows.size(),
+               answers + rows.begin * answer_count(link, outputs));
+  });
+}
+
+void Scorer::find_leaves(const Table& table, size_t rounds, int32_t* nodes,
+                         ThreadPool& pool) const {
+  const size_t trees = trees_in(rounds);
+  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double>) {
+    for (size_t tree = 0; tree < trees; ++tree) {
+      block.find_leaves(tree, nodes + tree * table.rows() + rows.begin);
     }
   });
+}
+
+void Scorer::stage(const Table& table, double* all_scores, Link link,
+                   std::span<double* const> stages, ThreadPool& pool) const {
+  const size_t trees = trees_in(stages.size()), step = forest_.round_size();
+  const size_t outputs = forest_.outputs();
+  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
+    const ByOutput<double> kept{all_scores + rows.begin, table.rows()};
+    for (size_t first = 0; first < trees; first += step) {
+      for (size_t k = 0; k < outputs; ++k) std::copy_n(kept[k], rows.size(), scores[k]);
+      block.add({first, first + step}, scores);
+      for (size_t k = 0; k < outputs; ++k) std::copy_n(scores[k], rows.size(), kept[k]);
+      apply_link(link, scores, outputs, rows.size(),
+                 stages[first / step] + rows.begin * answer_count(link, outputs));
+    }
+  });
+}
+
+void Scorer::predict_row(const double* row, Link link, double* answers) const {
+  std::array<double, 64> few;
+  std::vector<double> many(forest_.outputs() > few.size() ? forest_.outputs() : 0);
+  double* scores = many.empty() ? few.data() : many.data();
+  std::ranges::copy(forest_.start, scores);
+  walker_.add_row(row, scores);
+  apply_link(link, {scores, 1}, forest_.outputs(), 1, answers);
 }
 
 }  // namespace pyboost

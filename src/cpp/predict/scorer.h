@@ -1,55 +1,61 @@
-// A forest compiled for scoring.
-//
-// A block of rows is read into 64-bit keys, one per feature that the trees test. The keys are made
-// so that one expression decides every kind of split, and several rows walk a tree side by side
-// without a branch. A row adds its trees in order, so it gets the same bits in any batch.
+// A forest compiled for scoring. It picks the faster of two ways for each table: walking the trees,
+// or bit slices. Either adds a row's trees to a double, in order, so a row gets the same bits alone
+// and in any batch. Any number of threads may use one scorer.
 #pragma once
 
-#include <cstdint>
+#include <atomic>
+#include <memory>
 #include <span>
-#include <vector>
 
-#include "data/table.h"
 #include "model/forest.h"
-#include "runtime/thread_pool.h"
+#include "model/link.h"
+#include "predict/sliced_forest.h"
+#include "predict/walker.h"
 
 namespace pyboost {
 
+enum class Method { fastest, walk, slice };
+
+// For tests. Trees too large to slice are walked all the same.
+void force_method(Method method);
+
 class Scorer {
  public:
-  // Compiles the trees in `trees`. The forest must outlive the scorer.
-  Scorer(const Forest& forest, Range trees);
+  // Compiles some rounds of a forest, which must outlive the scorer.
+  Scorer(const Forest& forest, Range rounds);
 
-  // Adds the trees to `scores`, which holds each row's outputs together.
-  void add_to(const Table& table, std::span<double> scores, ThreadPool& pool) const;
+  // These take the scorer's first `rounds` rounds. Each row's answers are written together, and
+  // each tree's leaves.
+  void predict(const Table& table, size_t rounds, Link link, double* answers,
+               ThreadPool& pool) const;
+  void find_leaves(const Table& table, size_t rounds, int32_t* nodes, ThreadPool& pool) const;
+
+  // Advances `scores`, which holds one output's after another's, and writes the answers after each
+  // round to one of `stages`.
+  void stage(const Table& table, double* scores, Link link, std::span<double* const> stages,
+             ThreadPool& pool) const;
+
+  // The row has a cell for each column.
+  void predict_row(const double* row, Link link, double* answers) const;
+
+  // How many threads are worth starting for that many rows.
+  size_t useful_threads(size_t rows) const;
 
  private:
-  // A row goes to next[((key + wrap) & mask) > threshold]. A number's key sorts as it does, and a
-  // missing one has the highest, which a wrap of 1 turns into the lowest. A level's key is its bit.
-  struct Step {
-    uint64_t mask = 0, threshold = 0;
-    uint32_t slot = 0, wrap = 0;
-    uint32_t next[2] = {};  // a leaf leads to itself
-  };
-
-  struct Walk {
-    uint32_t root, depth, output;
-  };
-
-  class Block;
-
-  void compile(const Tree& tree);
-  uint32_t slot_of(size_t feature);
-  void walk(const Walk& tree, const uint64_t* keys, size_t rows, double* scores) const;
-
-  static constexpr uint32_t kUnused = UINT32_MAX;
+  template <class Visit>
+  void for_each_block(const Table& table, ThreadPool& pool, const Visit& visit) const;
+  size_t trees_in(size_t rounds) const;
+  size_t cycles_to_walk(size_t rows) const;
+  size_t cycles_to_slice(size_t rows) const;
+  const SlicedForest& sliced() const;
 
   const Forest& forest_;
-  std::vector<Step> steps_;
-  std::vector<double> values_;  // per step
-  std::vector<Walk> walks_;
-  std::vector<uint32_t> slots_;          // per feature: its place among a row's keys
-  std::vector<uint32_t> slot_features_;  // and the reverse
+  Range trees_;
+  Walker walker_;
+  bool can_slice_ = true;
+  // Compiled when first wanted, so that fitting, loading and serving single rows need not wait.
+  mutable std::atomic<const SlicedForest*> sliced_{nullptr};
+  mutable std::unique_ptr<const SlicedForest> sliced_owner_;
 };
 
 }  // namespace pyboost

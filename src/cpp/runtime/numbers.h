@@ -67,6 +67,9 @@ PYBOOST_INLINE inline double exp_of_negative(double x) {
   return (1 + (r + r2 * (low + r4 * (middle + r4 * high)))) * power_of_two;
 }
 
+// e^x, between e^-700 and e^700.
+PYBOOST_INLINE inline double bounded_exp(double x) { return exp_of_negative(x > 700 ? 700 : x); }
+
 // ln x for a normal x > 0, within a few units in the last place.
 PYBOOST_INLINE inline double log_of_positive(double x) {
   // x = m * 2^twos with m between sqrt(1/2) and sqrt(2), and ln m = 2 atanh((m - 1) / (m + 1)).

@@ -34,6 +34,9 @@ class Numbers:
     values: NDArray[Any]
     kind: Kind = "numbers"
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def to_numbers(self) -> NDArray[Any]:
         return self.values
 
@@ -53,6 +56,9 @@ class Coded:
     values: list[Any]
     is_categorical: bool = False  # whether its dtype says so
     number_kind: Kind = "numbers"  # what the numbers among its values stand for
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     @cached_property
     def _types(self) -> set[type]:

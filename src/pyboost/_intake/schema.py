@@ -4,17 +4,15 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from itertools import repeat
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyboost import _core
-from pyboost._intake.columns import Coded, Column, Kind, Numbers, kind_of, readable
-from pyboost._intake.table import Names, RawTable, describe_column, read_table
+from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of
+from pyboost._intake.table import Names, RawTable, choose_names, describe_column, read_table
 from pyboost._intake.text import check_category, least_like_a_number, parse_iso_dates
-
-UNSEEN = -1
 
 
 @dataclass(frozen=True)
@@ -32,9 +30,9 @@ class Levels:
         codes = dict(zip(levels, range(len(levels)), strict=True))
         return cls(codes, column.kinds)
 
-    def encode(self, column: Coded) -> NDArray[np.int32]:
-        codes = map(self.codes.get, [*column.keys, None], repeat(UNSEEN))
-        encoded: NDArray[np.int32] = np.fromiter(codes, np.int32)[column.codes]
+    def encode(self, column: Coded, unseen: np.number[Any]) -> NDArray[Any]:
+        codes = map(self.codes.get, [*column.keys, None], repeat(unseen))
+        encoded: NDArray[Any] = np.fromiter(codes, unseen.dtype).take(column.codes)
         return encoded
 
     def refuse_other_kind(self, column: Coded, subject: str) -> None:
@@ -64,6 +62,18 @@ class Schema:
     kinds: dict[int, Kind]
     levels: dict[int, Levels]
     empty: set[int]  # columns with no value at fit, whose type then means nothing
+
+    unseen: ClassVar[np.number[Any]] = np.int32(-1)  # the code of a level that fit did not see
+
+    @property
+    def arrays_hold_codes(self) -> bool:
+        """Whether a numeric array has a categorical column's codes, rather than its levels."""
+        return False
+
+    @property
+    def reads_dtypes(self) -> bool:
+        """Whether a value's meaning can depend on its column's dtype."""
+        return False
 
     @classmethod
     def of(
@@ -98,42 +108,58 @@ class Schema:
             counts[index] = len(levels.codes)
         return counts
 
+    def choose_names(self, present: Names, subject: str) -> Names:
+        return choose_names(present, subject, self.names)
+
     def read(self, X: Any, model: str, subject: str = "X") -> RawTable:
         """Read a table that comes after the training one, and check it against that."""
-        table = read_table(X, self.names, subject)
+        table = self._read_table(X, model, subject)
+        for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
+            table.columns[index] = self._match(index, table.column(index), subject)
+        return table
+
+    def _read_table(self, X: Any, model: str, subject: str) -> RawTable:
+        table = read_table(X, self.choose_names, subject)
         if table.width != self.width:
             raise ValueError(
                 f"{subject} has {table.width} features, but {model} is expecting {self.width} "
                 "features as input."
             )
-        for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
-            column, name = table.column(index), describe_column(self.names, index)
-            name += "" if subject == "X" else f" of {subject}"
-            if self.kinds.get(index) == "dates":
-                table.columns[index] = column = parse_iso_dates(column)
-            if index in self.empty:
-                table.columns[index] = Numbers(np.full(table.rows, np.nan))
-            elif index in self.levels:
-                table.columns[index] = coded = column.to_coded()
-                self.levels[index].refuse_other_kind(coded, name)
-            elif column.kind != (kind := self.kinds.get(index, "numbers")):
-                found = column.kinds if isinstance(column, Coded) else {column.kind}
-                if not column.is_all_missing():
-                    raise _changed(name, kind, column, max(found - {kind}))
         return table
+
+    def _match(self, index: int, column: Column, subject: str) -> Column:
+        """The column in the form that it had at fit."""
+        name = describe_column(self.names, index) + ("" if subject == "X" else f" of {subject}")
+        kind = self.kinds.get(index, "numbers")
+        if kind == "dates":
+            column = parse_iso_dates(column)
+        if index in self.empty:
+            return Numbers(np.full(len(column), np.nan))
+        if index in self.levels:
+            column = column.to_coded()
+            self.levels[index].refuse_other_kind(column, name)
+        elif column.kind != kind and not column.is_all_missing():
+            found = column.kinds if isinstance(column, Coded) else {column.kind}
+            raise _changed(name, kind, column, max(found - {kind}))
+        return column
+
+    def _cells(self, index: int, column: Column) -> NDArray[Any]:
+        if index in self.levels:
+            return self.levels[index].encode(column.to_coded(), self.unseen)
+        return column.to_numbers()
 
     def encode(self, table: RawTable) -> _core.Table:
         """The core's view of the training table, or of one from `read`."""
-        columns: dict[int, NDArray[Any]] = {}
-        for index in table.columns.keys() | self.levels.keys():
-            column = table.column(index)
-            if index in self.levels:
-                columns[index] = self.levels[index].encode(column.to_coded())
-            else:
-                columns[index] = column.to_numbers()
-        csr = table.csr
-        parts = None if csr is None else (csr.indptr, csr.indices, readable(csr.data))
-        return _core.Table(table.rows, table.width, matrix=table.matrix, csr=parts, columns=columns)
+        indices = table.columns.keys() | self.levels.keys()
+        return table.view({index: self._cells(index, table.column(index)) for index in indices})
+
+    def encode_value(self, index: int, value: Any) -> float | None:
+        """What `read` and `encode` make of one value, or None if they would refuse it."""
+        try:
+            column = self._match(index, code_objects([value], "X"), "X")
+            return float(self._cells(index, column)[0])
+        except (TypeError, ValueError, OverflowError):
+            return None
 
 
 def _marked_columns(categorical: Any, table: RawTable) -> set[int]:

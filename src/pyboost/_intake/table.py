@@ -1,7 +1,7 @@
 """Reads a table from whatever holds it. Numeric arrays and sparse matrices are only viewed."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from pyboost import _core
 from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Column, Numbers, read_array, readable
 from pyboost._intake.series import read_series
 
 Names = Sequence[Hashable]
+# Given a table's column names and what to call it, the names to read, in order.
+Chooser = Callable[[Names, str], Names]
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,49 @@ class RawTable:
             return Numbers(self.matrix[:, index])
         return Numbers(readable(self.csr[:, [index]].toarray().ravel()))
 
+    def view(self, cells: dict[int, NDArray[Any]], absent: float = 0) -> _core.Table:
+        """The core's view, with `cells` in place of some columns."""
+        csr = self.csr
+        parts = None if csr is None else (csr.indptr, csr.indices, readable(csr.data))
+        return _core.Table(
+            self.rows, self.width, matrix=self.matrix, csr=parts, columns=cells, absent=absent
+        )
+
 
 def describe_column(names: Names | None, index: int) -> str:
     return f"column {index if names is None else names[index]!r}"
 
 
-def read_table(X: Any, wanted: Names | None = None, subject: str = "X") -> RawTable:
-    """Read `X`. If it has column names, read just the `wanted` ones, in that order."""
+def choose_names(present: Names, subject: str, wanted: Names | None = None) -> Names:
+    """The `wanted` names, or else all. Raises unless each is present once."""
+    counts = Counter(present)
+    names = list(present if wanted is None else wanted)
+    if absent := [name for name in names if name not in counts]:
+        spare = list(counts - Counter(names))
+        raise ValueError(
+            f"{subject} lacks columns that the model was fitted with: {_list(absent)}"
+            + (f". It has others: {_list(spare)}" if spare else "")
+        )
+    if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+        raise ValueError(f"{subject} has more than one column named {_list(repeated)}")
+    return names
+
+
+def _list(names: Names) -> str:
+    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10} more" if names[10:] else "")
+
+
+def read_table(X: Any, choose: Chooser = choose_names, subject: str = "X") -> RawTable:
+    """Read `X`. If it has column names, read just the chosen ones."""
     if isinstance(X, np.ndarray) and not X.dtype.names:
         table = _read_array(X, subject)
     elif sparse.issparse(X):
         _require_two_dimensions(X.shape, subject)
         table = RawTable(X.shape[0], X.shape[1], csr=_canonical_csr(X, subject))
     elif (named := _named_columns(X)) is not None:
-        table = _read_named(named, wanted, subject)
-    elif (frame := _as_frame(X, wanted, subject)) is not None:
-        table = _read_frame(frame, wanted, subject)
+        table = _read_named(named, choose, subject)
+    elif (frame := _as_frame(X, choose, subject)) is not None:
+        table = _read_frame(frame, choose, subject)
     else:
         table = _read_array(as_array(X, subject), subject)
     if table.rows == 0 or table.width == 0:
@@ -115,8 +145,8 @@ def _named_columns(X: Any) -> Mapping[Any, Any] | None:
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _read_named(named: Mapping[Any, Any], wanted: Names | None, subject: str) -> RawTable:
-    names = _choose_names(list(named), wanted, subject)
+def _read_named(named: Mapping[Any, Any], choose: Chooser, subject: str) -> RawTable:
+    names = choose(list(named), subject)
     arrays = [as_array(named[name], subject) for name in names]
     if any(array.ndim != 1 or array.shape != arrays[0].shape for array in arrays):
         raise ValueError(f"each column of {subject} must be a sequence with one value per row")
@@ -144,25 +174,7 @@ def _canonical_csr(matrix: Any, subject: str) -> Any:
     return csr
 
 
-def _choose_names(present: Names, wanted: Names | None, subject: str) -> Names:
-    counts = Counter(present)
-    names = list(present if wanted is None else wanted)
-    if absent := [name for name in names if name not in counts]:
-        spare = list(counts - Counter(names))
-        raise ValueError(
-            f"{subject} lacks columns that the model was fitted with: {_list(absent)}"
-            + (f". It has others: {_list(spare)}" if spare else "")
-        )
-    if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
-        raise ValueError(f"{subject} has more than one column named {_list(repeated)}")
-    return names
-
-
-def _list(names: Names) -> str:
-    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10} more" if names[10:] else "")
-
-
-def _as_frame(X: Any, wanted: Names | None, subject: str) -> nw.DataFrame[Any] | None:
+def _as_frame(X: Any, choose: Chooser, subject: str) -> nw.DataFrame[Any] | None:
     if isinstance(X, list | tuple):
         return None
     if type(X).__name__ in ("RecordBatch", "RecordBatchReader"):
@@ -171,15 +183,15 @@ def _as_frame(X: Any, wanted: Names | None, subject: str) -> nw.DataFrame[Any] |
         frame = nw.from_native(X, pass_through=True)
     except nw.exceptions.DuplicateError:
         present = list(getattr(X, "column_names", None) or X.columns)
-        names = _choose_names(present, wanted, subject)  # repeats among unused columns are harmless
+        names = choose(present, subject)  # repeats among unused columns are harmless
         frame = nw.from_native(X.select(names) if hasattr(X, "column_names") else X[names])
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{subject} is a lazy frame: collect it first")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _read_frame(frame: nw.DataFrame[Any], wanted: Names | None, subject: str) -> RawTable:
-    names = _choose_names(frame.columns, wanted, subject)
+def _read_frame(frame: nw.DataFrame[Any], choose: Chooser, subject: str) -> RawTable:
+    names = choose(frame.columns, subject)
     columns: dict[int, Column] = {}
     stored = {}
     for index, name in enumerate(names):

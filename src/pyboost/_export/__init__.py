@@ -1,0 +1,1 @@
+"""Exports to other runtimes. Each module imports its own library, so is imported only when used."""

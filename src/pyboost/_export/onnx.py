@@ -1,0 +1,146 @@
+"""A model as an ONNX graph: raw columns -> cells -> features -> scores -> answers, all in doubles."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from pyboost._core import NODE, FeatureKind, Forest, Link
+from pyboost._export.onnx_graph import Graph, cells_from_inputs
+from pyboost._file import Contents
+
+_AT_OR_BELOW, _MEMBER = 0, 6  # TreeEnsemble's modes
+
+
+def _feature(graph: Graph, cells: str, forest: Forest, index: int) -> str:
+    """What `Feature::of` in the core computes."""
+    column, kind, by_level, (missing_from, missing_to) = forest.feature(index)
+    cell = value = graph.add("Gather", cells, np.array([column]), axis=1)
+
+    def within(low: float, high: float) -> str:
+        return graph.add(
+            "And", graph.add("GreaterOrEqual", cell, low), graph.add("LessOrEqual", cell, high)
+        )
+
+    if kind != FeatureKind.number:
+        code = graph.add("Where", within(0.0, np.nextafter(len(by_level) - 1, 0)), cell, -1.0)
+        place = graph.add("Add", graph.add("Cast", code, to=TensorProto.INT64), np.int64(1))
+        value = graph.add("Gather", by_level, place)
+    if kind == FeatureKind.level:
+        value = graph.add("Where", graph.add("IsNaN", cell), cell, value)
+    if missing_from <= missing_to:
+        value = graph.add("Where", within(missing_from, missing_to), np.nan, value)
+    return value
+
+
+def _scores(graph: Graph, cells: str, forest: Forest) -> str:
+    parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
+    members: list[float] = []
+    splits = leaves = 0
+    trees = [forest.tree(index) for index in range(forest.tree_count)]
+    used = np.unique(np.concatenate([[0], *(nodes["feature"].clip(0) for nodes, _, _ in trees)]))
+    place, is_level = np.arange(used[-1] + 1), np.zeros(used[-1] + 1, bool)
+    derived = []
+    for index in used.tolist():
+        _, kind, _, (missing_from, missing_to) = forest.feature(index)
+        if kind != FeatureKind.number or missing_from <= missing_to:
+            place[index], is_level[index] = forest.width + len(derived), kind == FeatureKind.level
+            derived.append(_feature(graph, cells, forest, index))
+
+    for index, (nodes, output, scale) in enumerate(trees or [(np.full(1, -1, NODE), 0, 0)]):
+        is_leaf = nodes["feature"] < 0
+        ids = np.where(is_leaf, leaves + np.cumsum(is_leaf), splits + np.cumsum(~is_leaf)) - 1
+        # A tree must have a split, so a lone leaf gets one with itself on both sides.
+        tests = nodes[~is_leaf] if len(nodes) > 1 else np.zeros(1, NODE)
+        is_member = is_level[tests["feature"]] & (len(nodes) > 1)
+        for node in np.flatnonzero(~is_leaf)[is_member[: len(nodes) // 2]].tolist():
+            members += [*(forest.right_levels(index, node).tolist() or [-1]), np.nan]
+        for branch, sides in [("true", ["right", "left"]), ("false", ["left", "right"])]:
+            child = np.where(is_member, tests[sides[0]], tests[sides[1]])
+            parts[f"nodes_{branch}nodeids"].append(ids[child])
+            parts[f"nodes_{branch}leafs"].append(is_leaf[child].astype(int))
+        parts["nodes_missing_value_tracks_true"].append(tests["missing_left"] ^ is_member)
+        parts["nodes_featureids"].append(place[tests["feature"]])
+        parts["nodes_modes"].append(np.where(is_member, _MEMBER, _AT_OR_BELOW).astype(np.uint8))
+        parts["nodes_splits"].append(tests["threshold"])
+        parts["leaf_weights"].append(scale * nodes["value"][is_leaf])
+        parts["leaf_targetids"].append(np.full(is_leaf.sum(), output))
+        parts["tree_roots"].append(np.array([splits]))
+        splits, leaves = splits + len(tests), leaves + is_leaf.sum()
+
+    joined = {name: np.concatenate(arrays) for name, arrays in parts.items()}
+    joined |= {"membership_values": np.array(members, float)} if members else {}
+    attributes = {
+        name: values.tolist() if values.dtype.kind == "i" else numpy_helper.from_array(values)
+        for name, values in joined.items()
+    }
+    features = graph.add("Concat", cells, *derived, axis=1) if derived else cells
+    sums = graph.add(
+        "TreeEnsemble", features, domain="ai.onnx.ml", n_targets=len(forest.start), **attributes
+    )
+    return graph.add("Add", sums, forest.start)
+
+
+def _answers(graph: Graph, scores: str, link: Link, outputs: int) -> str:
+    # ONNX Runtime ignores TreeEnsemble's own transforms for one target.
+    if outputs == 1 and link == Link.softmax:
+        scores, link = graph.add("Mul", scores, np.array([-1.0, 1.0])), Link.sigmoid
+    if link == Link.shares and outputs == 1:
+        share = graph.add("Clip", scores, 0.0, 1.0)
+        return graph.add("Concat", graph.add("Sub", 1.0, share), share, axis=1)
+    if link == Link.shares:
+        total = graph.add("ReduceSum", scores, np.array([1]))
+        shares = graph.add("Div", scores, total)
+        return graph.add("Where", graph.add("Greater", total, 0.0), shares, 1 / outputs)
+    operators = {Link.exp: "Exp", Link.sigmoid: "Sigmoid", Link.softmax: "Softmax"}
+    return graph.add(operators[link], scores) if link in operators else scores
+
+
+def _label(
+    graph: Graph, scores: str, outputs: int, highest_negative: float, classes: NDArray[Any]
+) -> None:
+    if outputs == 1:
+        is_second = graph.add(
+            "Greater", graph.add("Squeeze", scores, np.array([1])), highest_negative
+        )
+        index = graph.add("Cast", is_second, to=TensorProto.INT64)
+    else:
+        index = graph.add("ArgMax", scores, axis=1, keepdims=0)
+    labels = np.array(classes.tolist())
+    if labels.dtype.kind not in "biuf":
+        labels = np.array(
+            [c if isinstance(c, str | bytes) else str(c) for c in classes.tolist()], object
+        )
+    choices = np.resize(labels, max(len(labels), 2))  # a lone class is the answer either way
+    graph.output("label", graph.add("Gather", choices, index), labels.dtype, ["rows"])
+
+
+def to_onnx(
+    contents: Contents, highest_negative: float | None, dtype: np.dtype[Any], missing_text: str
+) -> onnx.ModelProto:
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float64 or float32, not {dtype}")
+    graph, outputs = Graph(), len(contents.forest.start)
+    cells = cells_from_inputs(graph, contents.schema, dtype, missing_text)
+    scores = _scores(graph, cells, contents.forest)
+    answers, double = _answers(graph, scores, contents.link, outputs), np.dtype(np.float64)
+    if highest_negative is None:
+        if outputs == 1:
+            answers = graph.add("Squeeze", answers, np.array([1]))
+        graph.output("prediction", answers, double, ["rows", outputs][: 1 + (outputs > 1)])
+    else:
+        classes = contents.attributes["classes_"]
+        _label(graph, scores, outputs, highest_negative, classes)
+        if contents.link != Link.identity:
+            if len(classes) == 1:
+                answers = graph.add("ReduceSum", answers, np.array([1]))
+            graph.output("probabilities", answers, double, ["rows", len(classes)])
+    return helper.make_model(
+        graph.finish(contents.model),
+        ir_version=10,
+        producer_name="pyboost",
+        opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 5)],
+    )

@@ -1,0 +1,117 @@
+"""Builds an ONNX graph, and its inputs."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Numbers
+from pyboost._intake.schema import Levels, Schema
+from pyboost._intake.table import describe_column
+
+_OUTPUT_NAMES = {"", "label", "probabilities", "prediction"}
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+        self._taken = set(_OUTPUT_NAMES)
+
+    def _unique(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def input(self, name: str, dtype: np.dtype[Any], shape: list[Any]) -> str:
+        name = self._unique(name)
+        self._inputs.append(_declared(name, dtype, shape))
+        return name
+
+    def output(self, name: str, value: str, dtype: np.dtype[Any], shape: list[Any]) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self._outputs.append(_declared(name, dtype, shape))
+
+    def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node, and return its result's name. An input that is not a name is a constant."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = self._unique(f"pyboost.{operator}.{len(self._nodes)}")
+        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = self._unique(f"pyboost.constant.{len(self._constants)}")
+        self._constants.append(numpy_helper.from_array(np.array(value), name))
+        return name
+
+    def finish(self, name: str) -> onnx.GraphProto:
+        return helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
+
+
+def _declared(name: str, dtype: np.dtype[Any], shape: list[Any]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
+def _text_keys(levels: Levels, missing_text: str, subject: str) -> tuple[NDArray[Any], Any]:
+    if missing_text in levels.codes:
+        raise ValueError(
+            f"{subject} has the level {missing_text!r}, so that cannot stand for a missing value. "
+            "Choose another missing_text"
+        )
+    keys = [missing_text if level is None else str(level) for level in levels.codes]
+    encoded = [key.encode(errors="surrogateescape") for key in keys]
+    return np.array(encoded, object), list(levels.codes.values())
+
+
+def _number_keys(levels: Levels, unseen: np.number[Any]) -> tuple[NDArray[Any], Any]:
+    """The levels in both precisions, as `predict` matches them."""
+    doubles = np.array(list(levels.codes), float)
+    with np.errstate(over="ignore"):
+        keys = np.unique(np.append(doubles, doubles.astype(np.float32)))
+    return keys, levels.encode(Numbers(keys).to_coded(), unseen)
+
+
+def _is_exact_number(level: Any) -> bool:
+    return (
+        level is None
+        or type(level) is float
+        or (isinstance(level, int) and abs(level) <= EXACT_IN_A_DOUBLE)
+    )
+
+
+def cells_from_inputs(graph: Graph, schema: Schema, dtype: np.dtype[Any], missing_text: str) -> str:
+    """Declare the inputs, and return the matrix that `encode` would make of them."""
+
+    def numbers(name: str, shape: list[Any]) -> str:
+        value = graph.input(name, dtype, shape)
+        return value if dtype == np.float64 else graph.add("Cast", value, to=TensorProto.DOUBLE)
+
+    if not schema.levels:
+        return numbers("X", ["rows", schema.width])
+    columns = []
+    for index in range(schema.width):
+        name = f"x{index}" if schema.names is None else str(schema.names[index])
+        levels, mapping = schema.levels.get(index), None
+        if levels and levels.kinds == {"text"}:
+            column = graph.input(name, np.dtype(object), ["rows"])
+            mapping = _text_keys(levels, missing_text, describe_column(schema.names, index))
+        else:
+            column = numbers(name, ["rows"])
+            if levels and levels.kinds <= {"numbers"} and all(map(_is_exact_number, levels.codes)):
+                mapping = _number_keys(levels, schema.unseen)
+        if mapping is not None:
+            column = graph.add(
+                "LabelEncoder",
+                column,
+                domain="ai.onnx.ml",
+                keys_tensor=numpy_helper.from_array(mapping[0]),
+                values_tensor=numpy_helper.from_array(np.array(mapping[1], float)),
+                default_tensor=numpy_helper.from_array(np.array([schema.unseen], float)),
+            )
+        columns.append(graph.add("Unsqueeze", column, np.array([1])))
+    return graph.add("Concat", *columns, axis=1)

@@ -1,0 +1,103 @@
+"""A model in Treelite's form. Its input is `model.encode(X)`, so a test on a level's statistic
+becomes a test on the level itself."""
+
+from typing import Any
+
+import numpy as np
+import treelite
+from numpy.typing import NDArray
+from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
+
+from pyboost._core import FeatureKind, Forest, Link
+from pyboost._file import Contents
+from pyboost._intake.table import describe_column
+
+_MAX_LISTED_LEVELS = 2**28
+
+
+def _builder(contents: Contents, outputs_of_trees: list[int]) -> ModelBuilder:
+    forest, link = contents.forest, contents.link
+    outputs, count = len(forest.start), len(outputs_of_trees)
+    is_classifier = link in (Link.softmax, Link.shares)
+    is_multiclass = is_classifier and outputs > 1
+    if is_multiclass and link == Link.shares:
+        raise ValueError(
+            f"Treelite cannot rescale the votes of a {contents.model} with three or more classes "
+            "to sum to 1. Use to_onnx"
+        )
+    postprocessor = {
+        Link.exp: "exponential",
+        Link.sigmoid: "sigmoid",
+        Link.softmax: "softmax" if is_multiclass else "sigmoid",
+    }.get(link, "identity")
+    task = "kMultiClf" if is_multiclass else "kBinaryClf" if is_classifier else "kRegressor"
+    targets, classes = (1, outputs) if is_multiclass else (outputs, 1)
+    ids = [[0] * count, outputs_of_trees][:: 1 if is_multiclass else -1]
+    return ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=Metadata(forest.width, task, False, targets, [classes] * targets, (1, 1)),
+        tree_annotation=TreeAnnotation(count, *ids),
+        postprocessor=PostProcessorFunc(postprocessor),
+        base_scores=forest.start.tolist(),
+    )
+
+
+def _goes_right(forest: Forest, tree: int, index: int, node: Any) -> NDArray[np.bool_]:
+    """For an unseen level, and then for each code."""
+    _, kind, values, _ = forest.feature(node["feature"])
+    if kind != FeatureKind.level:
+        return np.greater(values, node["threshold"])
+    is_listed = np.isin(values, forest.right_levels(tree, index))
+    return np.where(np.isnan(values), not node["missing_left"], is_listed)
+
+
+def to_treelite(contents: Contents) -> treelite.Model:
+    forest = contents.forest
+    trees = [forest.tree(index) for index in range(forest.tree_count)]
+    builder, listed = _builder(contents, [output for _, output, _ in trees]), 0
+    for tree, (nodes, _, scale) in enumerate(trees):
+        builder.start_tree()
+        for index, values in enumerate(nodes.tolist()):
+            node = dict(zip(nodes.dtype.names or (), values, strict=True))
+            builder.start_node(index)
+            if node["feature"] < 0:
+                builder.leaf(scale * node["value"])
+            else:
+                column, kind, _, (missing_from, missing_to) = forest.feature(node["feature"])
+                if missing_from <= missing_to:
+                    name = describe_column(contents.schema.names, column)
+                    raise ValueError(
+                        f"Treelite cannot take a number for missing, as {name} does. Use to_onnx"
+                    )
+                ways = {"left_child_key": node["left"], "right_child_key": node["right"]}
+                if kind == FeatureKind.number:
+                    builder.numerical_test(
+                        column,
+                        node["threshold"],
+                        default_left=bool(node["missing_left"]),
+                        opname="<=",
+                        **ways,
+                    )
+                else:
+                    # Treelite sends a code that is not listed the other way, so that is the unseen's.
+                    right = _goes_right(forest, tree, index, node)
+                    levels = np.flatnonzero(right[1:] != right[0])
+                    if (listed := listed + len(levels)) > _MAX_LISTED_LEVELS:
+                        raise ValueError(
+                            f"in Treelite, the splits would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx"
+                        )
+                    builder.categorical_test(
+                        column,
+                        default_left=bool(
+                            node["missing_left"] if kind == FeatureKind.level else not right[0]
+                        ),
+                        category_list=levels.tolist(),
+                        category_list_right_child=not right[0],
+                        **ways,
+                    )
+                builder.gain(node["gain"])
+            builder.sum_hess(node["cover"])
+            builder.end_node()
+        builder.end_tree()
+    return builder.commit()

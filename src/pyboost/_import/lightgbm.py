@@ -1,0 +1,154 @@
+"""Reads LightGBM's text model. It compares doubles, and goes left at or below a threshold."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyboost._core import Link
+from pyboost._import.schema import ImportedSchema, source_levels
+from pyboost._import.source import Source, SourceTree, cannot_match, set_bits
+from pyboost._intake.table import Names, describe_column
+
+_LINKS = {
+    Link.identity: "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom",
+    Link.exp: "poisson gamma tweedie",
+    Link.sigmoid: "cross_entropy",
+    Link.softmax: "binary multiclass",
+}
+_LINK_OF = {name: link for link, names in _LINKS.items() for name in names.split()}
+
+_ZERO = float(np.float32(1e-35))  # nothing smaller differs from zero
+# The parts of a split's `decision_type`.
+_IS_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+
+
+def _numbers(fields: dict[str, str], name: str, dtype: Any = float) -> NDArray[Any]:
+    return np.array(fields.get(name, "").split(), dtype)
+
+
+def _tree(fields: dict[str, str], output: int, scale: float) -> SourceTree:
+    if fields.get("is_linear") == "1":
+        raise cannot_match("LightGBM's linear_tree=True")
+    values, decisions = _numbers(fields, "leaf_value"), _numbers(fields, "decision_type", int)
+    thresholds, splits = _numbers(fields, "threshold"), len(values) - 1
+
+    def for_splits(numbers: NDArray[Any], otherwise: int = 0) -> NDArray[Any]:
+        return np.append(numbers, np.full(len(values), otherwise))
+
+    def children(name: str) -> NDArray[Any]:
+        child = _numbers(fields, name, int)  # leaf i is ~i
+        return for_splits(np.where(child < 0, splits + ~child, child), -1)
+
+    # A split that saw no missing value takes one for zero.
+    has_default = decisions & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
+    missing_left = np.where(has_default, decisions & _DEFAULT_LEFT > 0, thresholds >= 0)
+    is_categorical = decisions & _IS_CATEGORICAL > 0
+    bounds, words = (_numbers(fields, name, int) for name in ("cat_boundaries", "cat_threshold"))
+    levels = {
+        int(node): set_bits(
+            words[bounds[int(thresholds[node])] : bounds[int(thresholds[node]) + 1]]
+        )
+        for node in np.flatnonzero(is_categorical)
+    }
+    counts = np.append(_numbers(fields, "internal_count"), _numbers(fields, "leaf_count"))
+    nodes = {
+        "feature": for_splits(_numbers(fields, "split_feature", int)),
+        "left": children("left_child"),
+        "right": children("right_child"),
+        "missing_left": for_splits(missing_left & ~is_categorical),
+        "threshold": for_splits(
+            np.where(thresholds == -_ZERO, np.nextafter(-_ZERO, -1), thresholds)
+        ),
+        "value": np.append(np.zeros(splits), values),
+        "gain": for_splits(_numbers(fields, "split_gain") / 2),
+        "cover": counts if counts.size else 0,
+    }
+    return SourceTree(nodes, output, levels, levels_go_left=True, scale=scale)
+
+
+def _columns_missing_at_zero(trees: list[dict[str, str]], names: Names | None) -> set[int]:
+    columns: dict[bool, set[int]] = {False: set(), True: set()}
+    for fields in trees:
+        features, decisions = (_numbers(fields, n, int) for n in ("split_feature", "decision_type"))
+        is_numeric = decisions & _IS_CATEGORICAL == 0
+        for flag, found in columns.items():
+            found.update(
+                features[is_numeric & ((decisions & _ZERO_IS_MISSING > 0) == flag)].tolist()
+            )
+    for column in columns[True] & columns[False]:
+        raise cannot_match(
+            f"zero_as_missing in only some splits of {describe_column(names, column)}"
+        )
+    return columns[True]
+
+
+def _schema(header: dict[str, str], booster: Any) -> ImportedSchema:
+    names = header["feature_names"].split(" ")
+    is_unnamed = names == [f"Column_{index}" for index in range(len(names))]
+    infos = header["feature_infos"].split(" ")
+    categorical = {index for index, info in enumerate(infos) if info != "none" and info[0] != "["}
+    schema = ImportedSchema(
+        len(names), None if is_unnamed else names, {}, {}, set(), categorical, codes_in_arrays=True
+    )
+    recorded = [source_levels(values, "a column") for values in booster.pandas_categorical or []]
+    # Ordinarily, the frame's categorical columns are just the ones that were treated as such.
+    marked = sorted(categorical | set(_marked_columns(booster)))
+    if len(recorded) != len(marked):
+        return replace(schema, unplaced=recorded)
+    levels = dict(zip(marked, recorded, strict=True))
+    if any(max(map(int, infos[i].split(":"))) >= len(levels[i].codes) for i in categorical):
+        return replace(schema, unplaced=recorded)
+    return replace(schema, levels=levels, coded=set())
+
+
+def _marked_columns(booster: Any) -> list[int]:
+    """Those given as categorical, which may include some that were too uniform to use."""
+    marked = booster.params.get("categorical_column", booster.params.get("categorical_feature"))
+    return [index for index in marked if isinstance(index, int)] if isinstance(marked, list) else []
+
+
+def read(fitted: Any) -> Source:
+    is_estimator = hasattr(fitted, "get_params")
+    booster = fitted.booster_ if is_estimator else fitted
+    if not hasattr(booster, "pandas_categorical") or not hasattr(booster, "model_to_string"):
+        raise TypeError(f"import_model takes one LightGBM model, not {type(fitted).__name__}")
+    # Like `predict`, this stops at the best round.
+    text = booster.model_to_string().partition("\nend of trees\n")[0]
+    header, *blocks = map(_fields, text.split("\nTree="))
+
+    objective, *options = header.get("objective", "custom").split()
+    is_classifier = hasattr(fitted, "classes_")
+    link = _LINK_OF.get(objective)
+    if link is None or (is_classifier and link not in (Link.softmax, Link.sigmoid)):
+        raise cannot_match(
+            f"LightGBM's objective {objective!r}" + " in a classifier" * is_classifier
+        )
+    if "sqrt" in options:
+        raise cannot_match("LightGBM's reg_sqrt=True")
+    if is_estimator and booster.params.get("pred_early_stop"):
+        raise cannot_match("LightGBM's pred_early_stop=True")
+    outputs = int(header["num_tree_per_iteration"])
+    if is_estimator and not is_classifier and link == Link.softmax:
+        if outputs > 1:
+            raise cannot_match(f"LightGBM's objective {objective!r} in a regressor")
+        link = Link.sigmoid
+    link = Link.softmax if is_classifier else link
+
+    is_mean = "average_output" in header
+    slopes = [
+        float(option.partition(":")[2]) for option in options if option.startswith("sigmoid:")
+    ]
+    scale = (slopes or [1])[0] / (max(len(blocks) // outputs, 1) if is_mean else 1)
+    trees = [_tree(fields, index % outputs, scale) for index, fields in enumerate(blocks)]
+    classes = None
+    if link == Link.softmax:
+        classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
+    schema = _schema(header, booster)
+    missing = dict.fromkeys(_columns_missing_at_zero(blocks, schema.names), (-_ZERO, _ZERO))
+    return Source(schema, trees, np.zeros(outputs), link, classes, is_mean=is_mean, missing=missing)

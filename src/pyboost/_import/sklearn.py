@@ -1,0 +1,120 @@
+"""Reads scikit-learn's two boosters. Both go left at or below a threshold, and GradientBoosting
+first casts a value to float32."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyboost._core import Link
+from pyboost._import.schema import ImportedSchema, source_levels
+from pyboost._import.source import Source, SourceTree, cannot_match, highest_rounding_to, set_bits
+from pyboost._intake.schema import Levels
+from pyboost._intake.table import describe_column
+
+# By the name of the class of the model's loss.link, with the factor on its scores.
+_LINKS = {
+    "IdentityLink": (Link.identity, 1),
+    "LogLink": (Link.exp, 1),
+    "LogitLink": (Link.softmax, 1),
+    "HalfLogitLink": (Link.softmax, 2),
+    "MultinomialLogit": (Link.softmax, 1),
+}
+
+
+def _exact_tree(tree: Any, output: int, scale: float) -> SourceTree:
+    singles = np.float32(tree.threshold)
+    singles = np.where(
+        singles > tree.threshold, np.nextafter(singles, np.float32(-np.inf)), singles
+    )
+    error = tree.impurity * tree.weighted_n_node_samples
+    nodes = {
+        "feature": tree.feature,
+        "left": tree.children_left,
+        "right": tree.children_right,
+        "missing_left": tree.missing_go_to_left,
+        "threshold": highest_rounding_to(singles),
+        "value": tree.value[:, 0, 0],
+        "gain": error - error[tree.children_left] - error[tree.children_right],
+        "cover": tree.weighted_n_node_samples,
+    }
+    return SourceTree(nodes, output, scale=scale)
+
+
+def _read_exact(fitted: Any, factor: float) -> tuple[list[SourceTree], Any]:
+    init = fitted.init_
+    is_constant = type(init).__name__ == "DummyRegressor" or getattr(init, "strategy", 0) == "prior"
+    if not (is_constant or init == "zero"):
+        raise cannot_match(f"init={init!r}, whose start differs from row to row")
+    trees = [
+        _exact_tree(estimator.tree_, output, factor * fitted.learning_rate)
+        for estimators in fitted.estimators_
+        for output, estimator in enumerate(estimators)
+    ]
+    return trees, factor * fitted._raw_predict_init(
+        np.zeros((1, fitted.n_features_in_), np.float32)
+    )
+
+
+def _histogram_tree(predictor: Any, output: int, columns: NDArray[np.intp]) -> SourceTree:
+    own = predictor.nodes
+    is_split = own["is_leaf"] == 0
+    nodes = {
+        "feature": columns[own["feature_idx"]],
+        "left": np.where(is_split, own["left"].astype(int), -1),
+        "right": own["right"],
+        "missing_left": own["missing_go_to_left"],
+        "threshold": own["num_threshold"],
+        "value": own["value"],
+        "gain": own["gain"] / 2,
+        "cover": own["count"],
+    }
+    levels = {
+        int(node): set_bits(predictor.raw_left_cat_bitsets[own["bitset_idx"][node]])
+        for node in np.flatnonzero(is_split & (own["is_categorical"] > 0))
+    }
+    return SourceTree(nodes, output, levels, levels_go_left=True)
+
+
+def _read_histogram(fitted: Any, names: Any) -> tuple[list[SourceTree], dict[int, Levels]]:
+    columns, levels = np.arange(fitted.n_features_in_), {}
+    if fitted.is_categorical_ is not None:
+        columns = np.argsort(~fitted.is_categorical_, kind="stable")  # its trees see those first
+        encoder = fitted._preprocessor.named_transformers_["encoder"]
+        for index, values in zip(columns.tolist(), encoder.categories_, strict=False):
+            present = [value for value in values.tolist() if value == value]  # NaN has no code
+            levels[index] = source_levels(present, describe_column(names, index))
+    trees = [
+        _histogram_tree(predictor, output, columns)
+        for predictors in fitted._predictors
+        for output, predictor in enumerate(predictors)
+    ]
+    return trees, levels
+
+
+def read(fitted: Any) -> Source:
+    from sklearn import ensemble  # slow to import, and seldom needed
+    from sklearn.utils.validation import check_is_fitted
+
+    exact = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
+    histogram = (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier)
+    if not isinstance(fitted, exact + histogram):
+        raise TypeError(
+            "from scikit-learn, import_model takes the GradientBoosting and HistGradientBoosting "
+            f"models, not {type(fitted).__name__}"
+        )
+    check_is_fitted(fitted)
+    if (link_name := type(fitted._loss.link).__name__) not in _LINKS:
+        raise cannot_match(f"a loss with the link {link_name}")
+    link, factor = _LINKS[link_name]
+    names = fitted.feature_names_in_.tolist() if hasattr(fitted, "feature_names_in_") else None
+    levels: dict[int, Levels] = {}
+    if isinstance(fitted, exact):
+        trees, start = _read_exact(fitted, factor)
+    else:
+        (trees, levels), start = _read_histogram(fitted, names), fitted._baseline_prediction
+    classes = getattr(fitted, "classes_", None)
+    if classes is None and link == Link.softmax:
+        link = Link.sigmoid
+    schema = ImportedSchema(fitted.n_features_in_, names, {}, levels, set())
+    return Source(schema, trees, start, link, None if classes is None else classes.copy())

@@ -1,0 +1,139 @@
+"""Reads XGBoost's JSON model. XGBoost casts a value to float32, and goes left if that is lower."""
+
+import json
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from pyboost._core import Link
+from pyboost._import.schema import ImportedSchema, source_levels
+from pyboost._import.source import Source, SourceTree, cannot_match, highest_rounding_to
+from pyboost._intake.schema import Levels
+from pyboost._intake.table import describe_column
+
+_LINKS = {
+    Link.identity: "reg:squarederror reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
+    "reg:quantileerror binary:logitraw rank:ndcg rank:map rank:pairwise",
+    Link.exp: "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
+    Link.sigmoid: "reg:logistic",
+    Link.softmax: "binary:logistic multi:softprob multi:softmax",
+}
+_LINK_OF = {name: link for link, names in _LINKS.items() for name in names.split()}
+
+
+def _highest_below(singles: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return highest_rounding_to(np.nextafter(np.float32(singles), np.float32(-np.inf)))
+
+
+def _trees(tree: dict[str, Any], output: int, scale: float) -> list[SourceTree]:
+    conditions = np.array(tree["split_conditions"], np.float32)
+    nodes = {
+        "feature": tree["split_indices"],
+        "left": tree["left_children"],
+        "right": tree["right_children"],
+        "missing_left": tree["default_left"],
+        "threshold": _highest_below(conditions),
+        "value": conditions,
+        "gain": np.array(tree["loss_changes"]) / 2,
+        "cover": tree["sum_hessian"],
+    }
+    spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+    sets = [tree["categories"][first : first + size] for first, size in spans]
+    levels = dict(zip(tree["categories_nodes"], sets, strict=True))
+    outputs = int(tree["tree_param"]["size_leaf_vector"])
+    if outputs <= 1:
+        return [SourceTree(nodes, output, levels, scale=scale)]
+    if "leaf_weights" not in tree:
+        raise cannot_match("multi_strategy='multi_output_tree' from this version of XGBoost")
+    # A leaf's `right` is the row of its values.
+    rows = np.where(np.array(nodes["left"]) < 0, nodes["right"], 0)
+    values = np.array(tree["leaf_weights"], np.float32).reshape(-1, outputs)[rows]
+    return [
+        SourceTree(nodes | {"value": values[:, k]}, k, levels, scale=scale) for k in range(outputs)
+    ]
+
+
+def _levels(encoding: dict[str, Any], subject: str) -> Levels:
+    values = encoding["values"]
+    if "offsets" in encoding:
+        text = np.array(values).astype(np.uint8).tobytes()
+        values = [text[first:end] for first, end in pairwise(encoding["offsets"])]
+    return source_levels(values, subject)
+
+
+def _schema(learner: dict[str, Any], model: dict[str, Any]) -> ImportedSchema:
+    names = learner["feature_names"] or None
+    levels = {
+        index: _levels(encoding, describe_column(names, index))
+        for index, encoding in enumerate(model.get("cats", {}).get("enc", []))
+        if encoding["values"] or encoding.get("offsets")
+    }
+    categorical = {index for index, kind in enumerate(learner["feature_types"]) if kind == "c"}
+    return ImportedSchema(
+        *(int(learner["learner_model_param"]["num_feature"]), names, {}, levels, set()),
+        coded=categorical - levels.keys(),
+        codes_in_arrays=True,
+        absent_is_missing=True,
+    )
+
+
+def read(fitted: Any) -> Source:
+    is_estimator = hasattr(fitted, "get_booster")
+    booster = fitted.get_booster() if is_estimator else fitted
+    if not hasattr(booster, "save_raw"):
+        raise TypeError(f"import_model takes an XGBoost model, not {type(fitted).__name__}")
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    boosting, sizes = learner["gradient_booster"], learner["learner_model_param"]
+    if boosting["name"] == "gblinear":
+        raise cannot_match("booster='gblinear', which has no trees")
+    model = boosting.get("gbtree", boosting)["model"]
+
+    objective = learner["objective"]["name"]
+    is_classifier = hasattr(fitted, "classes_")
+    link = _LINK_OF.get(objective)
+    if link is None or (is_classifier and link != Link.softmax and objective != "reg:logistic"):
+        raise cannot_match(
+            f"XGBoost's objective {objective!r}" + " in a classifier" * is_classifier
+        )
+    targets = int(sizes.get("num_target", 1))
+    outputs = max(int(sizes["num_class"]), targets)
+    if is_classifier and targets > 1:
+        raise cannot_match("an XGBoost classifier with several labels per row")
+    if objective == "binary:logistic" and (targets > 1 or (is_estimator and not is_classifier)):
+        link = Link.sigmoid
+    elif objective.startswith("multi:") and is_estimator and not is_classifier:
+        raise cannot_match(f"XGBoost's objective {objective!r} in a regressor")
+    link = Link.softmax if is_classifier else link
+
+    # The start is stored as a prediction, except under softmax.
+    start = np.broadcast_to(np.float32(json.loads(sizes["base_score"])).astype(float), outputs)
+    if link != Link.identity and not objective.startswith("multi:"):
+        start = np.log(start) if link == Link.exp else logit(start)
+
+    # Only the estimators stop at the best round.
+    best = learner["attributes"].get("best_iteration") if is_estimator else None
+    count = len(model["trees"]) if best is None else model["iteration_indptr"][int(best) + 1]
+    scales = model.get("weight_drop") or boosting.get("weight_drop") or [1] * count
+    trees = [
+        tree
+        for index in range(count)
+        for tree in _trees(model["trees"][index], model["tree_info"][index], scales[index])
+    ]
+
+    classes = None
+    if link == Link.softmax:
+        classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
+
+    schema = _schema(learner, model)
+    marker = getattr(fitted, "missing", None)
+    missing = {}
+    if marker is not None and not np.isnan(marker):
+        lowest, highest = np.nextafter(_highest_below(marker), np.inf), highest_rounding_to(marker)
+        missing = dict.fromkeys(range(schema.width), (min(lowest, marker), max(highest, marker)))
+    parallel = int(model["gbtree_model_param"]["num_parallel_tree"])
+    return Source(
+        schema, trees, start, link, classes, parallel, missing=missing, unknown_code_goes_left=True
+    )
