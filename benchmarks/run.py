@@ -22,6 +22,8 @@ SUITES = {
     "predict": ("serving", False),
     "symmetric": ("serving", False),
     "one_row": ("serving", False),
+    "other_calls": ("other_calls", False),
+    "compiled_loss": ("other_calls", False),
 }
 
 

@@ -1,4 +1,4 @@
-"""Prediction speed, from raw input to probabilities. XGBoost grows the trees, and all score those."""
+"""Prediction speed, from raw input to probabilities. All score trees that XGBoost grew."""
 
 import statistics
 import time

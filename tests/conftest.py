@@ -10,3 +10,11 @@ def isa(request):
     _core.set_isa(request.param)
     yield request.param
     _core.set_isa(before)
+
+
+@pytest.fixture(params=[_core.Method.walk, _core.Method.slice], ids=lambda way: way.name)
+def method(request):
+    """Runs a test with each way of scoring a table."""
+    _core.force_method(request.param)
+    yield request.param
+    _core.force_method(_core.Method.fastest)

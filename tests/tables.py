@@ -1,7 +1,9 @@
 """Seeded tables, and ways to compare models."""
 
 import numpy as np
+import pandas as pd
 
+import pyboost
 from pyboost import BoostClassifier, BoostRegressor
 
 
@@ -21,6 +23,58 @@ def numeric(rows=400, width=5, *, seed=0, classes=0, missing=0.0, decimals=None)
     if classes:
         y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
     return X, y
+
+
+def mixed(rows=1500, *, seed=0, classes=0):
+    """A frame with gaps, text of few and of many levels, coded numbers and dates."""
+    rng = np.random.default_rng(seed)
+    few, many = rng.integers(6, size=rows), rng.integers(80, size=rows)
+    code, hours = rng.integers(5, size=rows), rng.integers(5000, size=rows)
+    X = pd.DataFrame(
+        {
+            "size": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)),
+            "colour": [["red", "grün", "blue", "teal", "pink", None][i] for i in few],
+            "shop": [f"shop {i}" if i else None for i in many],
+            "code": pd.Categorical(10 * code),
+            "sold": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"),
+            "count": rng.integers(9, size=rows),
+        }
+    )
+    y = X["size"].fillna(1).to_numpy() + few % 3 + np.sin(many) + code % 2 + hours / 3000
+    if classes:
+        y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
+        y = np.array(["low", "mid", "high", "top"])[y]
+    return X, y
+
+
+def every_model():
+    """A small fitted model of each kind, with a table that it takes."""
+    (X, y), two, three = numeric(), numeric(classes=2)[1], numeric(classes=3)[1]
+    fitted = {
+        "RegTree": pyboost.RegTree().fit(X, y),
+        "GBM": pyboost.GBM(8).fit(X, y),
+        "BinaryGBM": pyboost.BinaryGBM(8).fit(X, two),
+        "AdaBoost": pyboost.AdaBoost(8).fit(X, 2 * two - 1),
+        "forest": pyboost.RandomForestRegressor(4, 5).fit(X, y),
+        "forest of 2 classes": pyboost.RandomForestClassifier(4, 5).fit(X, two == 1),
+        "forest of 3 classes": pyboost.RandomForestClassifier(4, 5).fit(X, three),
+        "1 class": booster(2).fit(X, ["only"] * len(X)),
+    }
+    models = {name: (model, X) for name, model in fitted.items()}
+    later = mixed(300, seed=1)[0]
+    later.loc[:9, ["colour", "shop"]] = "unseen"
+    for classes in (0, 2, 4):
+        X, y = mixed(classes=classes)
+        model = booster(classes, n_estimators=6, max_depth=5).fit(X, y, eval_set=[(X, y)])
+        models[f"engine, {classes} classes"] = model, later
+    return models
+
+
+def answers(model, X, **options):
+    """A model's probabilities if it has them, and otherwise its scores or predictions."""
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X, **options)
+    return (model.predict_raw if hasattr(model, "classes_") else model.predict)(X, **options)
 
 
 def booster(classes=0, **settings):

@@ -17,8 +17,14 @@ ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
 
 def boost(table=TABLE, targets=y, weights=None, classes=0, levels=(0, 0, 0), validation=(), **more):
     return _core.boost(
-        SETTINGS | more, classes, (table, targets, weights), levels, validation, None, 2
+        SETTINGS | more, classes, None, (table, targets, weights), levels, validation, None, 2
     )
+
+
+def parts_of(forest):
+    features = [(i, _core.FeatureKind.number, -1, []) for i in range(forest.width)]
+    trees = list(map(forest.tree, range(forest.tree_count)))
+    return {"width": forest.width, "start": forest.start, "features": features, "trees": trees}
 
 
 def csr(starts, columns):
@@ -47,17 +53,25 @@ CALLS = {
     "sparse level codes": lambda: boost(csr([0, 1, 2], [0, 1]), [0, 1], levels=(2, 0, 0)),
     "narrow validation": lambda: boost(validation=[(_core.Table(50, 1, columns={0: y}), y, None)]),
     "negative setting": lambda: boost(subsample=-1),
-    "narrow prediction": lambda: FOREST.predict(_core.Table(50, 1, columns={0: y}), 1),
-    "wild trees": lambda: FOREST.advance(TABLE, np.zeros((50, 1)), 5, 99, 1),
-    "short scores": lambda: FOREST.advance(TABLE, np.zeros((5, 1)), 0, 1, 1),
-    "no scores": lambda: _core.class_probabilities(np.zeros((5, 0)), 1),
+    "narrow prediction": lambda: FOREST.predict(_core.Table(50, 1, columns={0: y}), 1, 0, 1),
+    "wild trees": lambda: FOREST.stage(TABLE, np.zeros(50), 5, 99, 0, 1),
+    "short scores": lambda: FOREST.stage(TABLE, np.zeros(5), 0, 1, 0, 1),
+    "too many rounds": lambda: FOREST.predict(TABLE, 11, 0, 1),
+    "too many leaves": lambda: FOREST.find_leaves(TABLE, 11, 1),
+    "wild link": lambda: FOREST.predict(TABLE, 1, 9, 1),
+    "levels of a number": lambda: FOREST.right_levels(0, 0),
+    "foreign capsule": lambda: _core.boost(
+        SETTINGS, 0, (FOREST.predictor(0), []), (TABLE, y, None), (0, 0, 0), (), None, 1
+    ),
+    "unbuilt row scorer": lambda: _core.RowScorer.__new__(_core.RowScorer).score_row([1.0], 0),
+    "no scores": lambda: _core.apply_link(np.zeros((5, 0)), 1),
     "nothing to stack": lambda: _core.stack_outputs([]),
     "unfitted struct": lambda: _core.GBM(1, 0.1, 3, 5).predict([1.0]),
     "empty struct fit": lambda: _core.AdaBoost(1).fit(TABLE.select([]), [], 1),
     "negative forest": lambda: _core.RandomForest(-1, 1, 1, 1, 0).fit(TABLE, y, 1),
-    "unbuilt forest": lambda: _core.Forest.__new__(_core.Forest).predict(TABLE, 1),
+    "unbuilt forest": lambda: _core.Forest.__new__(_core.Forest).predict(TABLE, 1, 0, 1),
     "pickled table": lambda: pickle.dumps(TABLE, 0),
-    "unbuilt table": lambda: FOREST.predict(_core.Table.__new__(_core.Table), 1),
+    "unbuilt table": lambda: FOREST.predict(_core.Table.__new__(_core.Table), 1, 0, 1),
 }
 
 
@@ -68,25 +82,28 @@ def test_bad_call_raises(call):
 
 
 @pytest.mark.parametrize(
-    ("field", "value"), [("left", 0), ("left", 10**6), ("right", -1), ("right", 1), ("feature", 3)]
+    ("field", "value"),
+    [
+        *[("left", 0), ("left", 10**6), ("right", -1), ("right", 1), ("feature", 3)],
+        *[("feature", -1), ("threshold", np.nan), ("value", np.inf)],
+    ],
 )
 def test_damaged_tree_is_refused(field, value):
-    state = FOREST.state()
-    state["trees"][0][0][field][0] = value
+    parts = parts_of(FOREST)
+    parts["trees"][0][0][field][0] = value
     with pytest.raises(ValueError, match="damaged"):
-        _core.Forest(state)
+        _core.Forest(parts)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [({"start": []}, "damaged"), ({"width": 9}, "damaged"), ({"version": 99}, "newer")],
+    "change",
+    [
+        *[{"start": []}, {"start": [np.nan]}, {"width": 9}, {"width": 0}],
+        *[{"parallel_trees": 0}, {"parallel_trees": 3}, {"missing": {0: (np.nan, 0)}}],
+        {"features": [(i, 1, -1, [np.nan, 5]) for i in range(3)]},
+        {"features": [(i, 1, -1, [np.nan, 0]) for i in range(3)], "level_sets": {0: [[1]]}},
+    ],
 )
-def test_damaged_state_is_refused(change, message):
-    with pytest.raises(ValueError, match=message):
-        _core.Forest(FOREST.state() | change)
-
-
-@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
-def test_every_pickle_protocol(protocol):
-    copy = pickle.loads(pickle.dumps(FOREST, protocol))
-    assert (copy.predict(TABLE, 1) == FOREST.predict(TABLE, 1)).all()
+def test_damaged_parts_are_refused(change):
+    with pytest.raises(ValueError, match="damaged"):
+        _core.Forest(parts_of(FOREST) | change)

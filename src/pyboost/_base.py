@@ -127,7 +127,7 @@ class ForestModel(BaseEstimator):
         return gains / gains.sum() if gains.any() else gains
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, for `pyboost.load`. It replaces any other whole or not at all."""
+        """Write the model to one file, for `pyboost.load`. If that fails, an earlier file stays."""
         _file.write_atomically(path, _file.to_bytes(self._contents()))
 
     def to_onnx(
@@ -234,7 +234,10 @@ class Classifier(ClassifierMixin, ForestModel):
 
     def predict_row(self, row: Any) -> Any:
         """The label for one row: a sequence of values, or a dict of them by column name."""
-        return self._labels(self._evaluate_row(row, _RAW)).item()
+        scores = self._evaluate_row(row, _RAW)
+        if scores.size == 1:  # array operations would double the time
+            return self.classes_.item(-1 if scores.item() > self._highest_negative else 0)
+        return self.classes_.item(self._class_indices(scores).item())
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""

@@ -31,7 +31,7 @@ class OneRow:
         self._schema = schema
         # A common numeric type could round a large integer that is a level.
         self._dtype = object if rules else None
-        self._last_layout: tuple[Any, Names, list[int] | None] = (None, (), None)
+        self._last_layout: tuple[Any, list[int] | None] = (None, None)
 
     def score_row(self, row: Any, link: _core.Link) -> Floats | None:
         if (answers := self._score_values(row, link)) is not None or type(row) is dict:
@@ -48,34 +48,35 @@ class OneRow:
             return None
         return self._score_values(values, link)
 
-    def _positions(self, key: Any, list_names: Callable[[], Names]) -> list[int] | None:
-        """Where the model's columns are, or None if just where the model has them."""
-        last_key, last_names, positions = self._last_layout
-        if key is not last_key:
-            names = list_names()
-            if last_key is None or names != last_names:
-                places = {name: place for place, name in enumerate(names)}
-                positions = [places[name] for name in self._schema.choose_names(names, "X")]
-                positions = None if positions == list(range(len(names))) else positions
-            self._last_layout = key, names, positions
+    def _positions(self, columns: Any, are_equal: Callable[[Any, Any], bool]) -> list[int] | None:
+        """Where the model's columns are among these, or None if just where the model has them."""
+        last, positions = self._last_layout
+        if not are_equal(columns, last):
+            places = {name: place for place, name in enumerate(columns)}
+            positions = [places[name] for name in self._schema.choose_names(list(columns), "X")]
+            positions = None if positions == list(range(len(columns))) else positions
+            self._last_layout = columns, positions
         return positions
 
     def _read_pandas(self, frame: Any) -> Any:
-        columns = frame.columns  # which cannot change, and is slow to list
-        positions, values = self._positions(columns, columns.tolist), frame.to_numpy(self._dtype)[0]
+        columns = frame.columns
+        positions = self._positions(columns, type(columns).equals)
+        values = frame.to_numpy(self._dtype)[0]
         return values if positions is None else values[positions]
 
     def _read_polars(self, frame: Any) -> Any:
         if self._dtype and any(getattr(dtype, "time_unit", "") == "ns" for dtype in frame.dtypes):
             return None  # a Python datetime would drop the nanoseconds
-        names, values = frame.columns, frame.row(0)
-        positions = self._positions(names, names.copy)
+        positions, values = self._positions(frame.columns, _same_list), frame.row(0)
         return values if positions is None else [values[place] for place in positions]
 
     def _read_arrow(self, frame: Any) -> Any:
-        names, columns = frame.column_names, frame.columns
-        positions = self._positions(names, names.copy) or range(len(names))
-        return [columns[place][0].as_py() for place in positions]
+        positions, columns = self._positions(frame.column_names, _same_list), frame.columns
+        return [columns[place][0].as_py() for place in positions or range(len(columns))]
+
+
+def _same_list(names: Names, other: Any) -> bool:
+    return type(other) is list and names == other
 
 
 @functools.lru_cache(maxsize=64)

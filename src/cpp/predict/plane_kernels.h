@@ -11,7 +11,7 @@ namespace pyboost {
 using PlaneRef = uint16_t;
 
 inline constexpr size_t kMaxPlanes = 8192;
-inline constexpr size_t kMaxSelectHeight = 6;
+inline constexpr size_t kMaxSelectHeight = 10;
 inline constexpr size_t kMaxPermutedLeaves = 256;
 
 // Holds for the rows whose bin is at least `bin`, missing ones aside if `missing_left`.
@@ -33,12 +33,14 @@ struct PlaneKernels {
   void (*compare)(const uint8_t* bins, uint8_t missing_bin, std::span<const BinTest> tests,
                   std::byte* planes);
 
-  // Writes the union of some planes, or its complement.
-  void (*unite)(const std::byte* planes, std::span<const uint32_t> members, bool complement,
-                std::byte* result);
+  // Writes a plane per union of `marked` planes, and returns the end of them. Each union is its
+  // number of members, which is a multiple of 4, plus 1 if it is to be complemented; and then the
+  // members.
+  std::byte* (*unite)(const std::byte* marked, std::span<const uint32_t> unions, std::byte* planes);
 
   // These two write each row's leaf number: a block of low bytes, then one of high bytes if needed.
-  // `tests` is a complete tree, level by level, and a leaf's number is the path to it.
+  // `tests` is a complete tree, level by level, and a leaf's number is the path to it. It is the
+  // faster for trees that are nearly complete.
   void (*select_leaves)(const std::byte* planes, const PlaneRef* tests, size_t height,
                         uint8_t* numbers);
   // Parents come first, and a leaf's number is the Gray code of its place.

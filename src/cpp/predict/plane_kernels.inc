@@ -20,7 +20,7 @@ PYBOOST_HELPER Plane select(Plane test, Plane if_set, Plane otherwise) {
 
 // Swaps bit j of each byte of vector i with bit i of that byte of vector j. It turns a block's
 // bytes into their eight planes, and back.
-PYBOOST_HELPER void transpose(Plane (&vectors)[8]) {
+PYBOOST_HELPER void transpose(Plane* vectors) {
 #pragma GCC unroll 3
   for (int step = 4; step > 0; step /= 2) {
     const Plane low = Plane{} + UINT64_MAX / ((1u << step) + 1);
@@ -34,7 +34,7 @@ PYBOOST_HELPER void transpose(Plane (&vectors)[8]) {
   }
 }
 
-PYBOOST_HELPER void write_bytes(Plane (&bits)[8], uint8_t* bytes) {
+PYBOOST_HELPER void write_bytes(Plane* bits, uint8_t* bytes) {
   transpose(bits);
 #pragma GCC unroll 8
   for (size_t i = 0; i < 8; ++i) reinterpret_cast<Plane*>(bytes)[i] = bits[i];
@@ -68,11 +68,20 @@ PYBOOST_TARGET void compare(const uint8_t* bins, uint8_t missing_bin,
   }
 }
 
-PYBOOST_TARGET void unite(const std::byte* planes, std::span<const uint32_t> members,
-                          bool complement, std::byte* result) {
-  Plane any{};
-  for (const uint32_t member : members) any |= reinterpret_cast<const Plane*>(planes)[member];
-  *reinterpret_cast<Plane*>(result) = complement ? ~any : any;
+PYBOOST_TARGET std::byte* unite(const std::byte* marked, std::span<const uint32_t> unions,
+                                std::byte* planes) {
+  const auto* members = reinterpret_cast<const Plane*>(marked);
+  const Plane flips[2] = {Plane{}, ~Plane{}};
+  for (const uint32_t *next = unions.data(), *end = next + unions.size(); next < end;
+       planes += kBytes) {
+    const uint32_t head = *next++;
+    Plane any{};
+    for (const uint32_t* last = next + (head & ~1u); next < last; next += 4) {
+      any |= (members[next[0]] | members[next[1]] | members[next[2]]) | members[next[3]];
+    }
+    *reinterpret_cast<Plane*>(planes) = any ^ flips[head % 2];
+  }
+  return planes;
 }
 
 // For each row, its own one of a level's 2^Depth tests. `turns` are its turns so far, latest first.
@@ -80,14 +89,25 @@ template <int Depth>
 PYBOOST_HELPER Plane reached(const std::byte* planes, const PlaneRef* tests, const Plane* turns) {
   if constexpr (Depth == 0) {
     return read(planes, *tests);
-  } else {
+  } else if constexpr (Depth <= 5) {
     return select(turns[Depth - 1], reached<Depth - 1>(planes, tests + (1 << (Depth - 1)), turns),
                   reached<Depth - 1>(planes, tests, turns));
+  } else {  // in a loop, since the code would outgrow its cache
+    Plane parts[1 << (Depth - 5)];
+#pragma GCC unroll 1
+    for (int i = 0; i < 1 << (Depth - 5); ++i) parts[i] = reached<5>(planes, tests + 32 * i, turns);
+#pragma GCC unroll 4
+    for (int turn = 5; turn < Depth; ++turn) {
+      for (int i = 0; i < 1 << (Depth - 1 - turn); ++i) {
+        parts[i] = select(turns[turn], parts[2 * i + 1], parts[2 * i]);
+      }
+    }
+    return parts[0];
   }
 }
 
 template <int Height, int Depth = 0>
-PYBOOST_HELPER void turn(const std::byte* planes, const PlaneRef* tests, Plane (&bits)[8]) {
+PYBOOST_HELPER void turn(const std::byte* planes, const PlaneRef* tests, Plane* bits) {
   if constexpr (Depth < Height) {
     bits[Height - 1 - Depth] =
         reached<Depth>(planes, tests + (1 << Depth) - 1, bits + Height - Depth);
@@ -95,15 +115,24 @@ PYBOOST_HELPER void turn(const std::byte* planes, const PlaneRef* tests, Plane (
   }
 }
 
-template <size_t Height = kMaxSelectHeight>
-PYBOOST_TARGET void select_leaves(const std::byte* planes, const PlaneRef* tests, size_t height,
-                                  uint8_t* numbers) {
-  if constexpr (Height > 0) {
-    if (height < Height) return select_leaves<Height - 1>(planes, tests, height, numbers);
-  }
-  Plane bits[8] = {};
+template <size_t Height>
+PYBOOST_TARGET void select_at_height(const std::byte* planes, const PlaneRef* tests,
+                                     uint8_t* numbers) {
+  Plane bits[Height > 8 ? 16 : 8] = {};
   turn<Height>(planes, tests, bits);
   write_bytes(bits, numbers);
+  if constexpr (Height > 8) write_bytes(bits + 8, numbers + kRows);
+}
+
+template <size_t... Heights>
+constexpr auto selectors(std::index_sequence<Heights...>) {
+  return std::array{&select_at_height<Heights>...};
+}
+
+void select_leaves(const std::byte* planes, const PlaneRef* tests, size_t height,
+                   uint8_t* numbers) {
+  static constexpr auto kByHeight = selectors(std::make_index_sequence<kMaxSelectHeight + 1>());
+  kByHeight[height](planes, tests, numbers);
 }
 
 PYBOOST_TARGET void bound_leaves(const std::byte* planes, std::span<const Boundary> nodes,

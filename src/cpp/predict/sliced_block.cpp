@@ -20,9 +20,9 @@ SlicedBlock::SlicedBlock(const SlicedForest& forest, const PlaneKernels& kernels
     : forest_(forest),
       kernels_(kernels),
       input_(input),
-      bin_stride_(kernels.block_rows),
-      bins_(forest.searches.size() * bin_stride_),
+      bins_(forest.searches.size() * kernels.block_rows),
       leaf_numbers_(2 * kernels.block_rows),
+      marks_(forest.levels.size() * kernels.block_rows),
       planes_(forest.most_planes * plane_bytes()) {
   for (const SlicedForest::Input& number : forest.numbers) {
     const Feature& feature = input.features[number.feature];
@@ -82,30 +82,33 @@ void SlicedBlock::load(Range rows) {
     const Range tile{first, std::min(first + kTileRows, rows.end)};
     for (const auto* input : floats_) load_bins<float>(*input, tile);
     for (const auto* input : doubles_) load_bins<double>(*input, tile);
+    for (size_t i = 0; i < forest_.levels.size(); ++i) {
+      load_marks(forest_.levels[i], tile, &marks_[i * kernels_.block_rows + first - rows.begin]);
+    }
   }
   if (!sparse_.empty()) load_sparse_bins();
 }
 
+void SlicedBlock::load_marks(const SlicedForest::Input& input, Range rows, uint32_t* out) {
+  std::array<double, kTileRows> levels;
+  input_.read(input.feature, rows, levels.data());
+  const auto missing = static_cast<double>(input.marks.size() - 1);
+  for (size_t i = 0, count = rows.size(); i < count; ++i) {
+    out[i] = input.marks[static_cast<int64_t>(levels[i] < missing ? levels[i] : missing)];
+  }
+}
+
 std::byte* SlicedBlock::test_levels(const SlicedForest::LevelTests& levels, std::byte* planes) {
-  const SlicedForest::Input& input = forest_.levels[levels.input];
-  const size_t bytes = plane_bytes(), missing = input.marks.size() - 1;
+  const size_t bytes = plane_bytes(), rows = rows_.size();
   std::byte* marked = scratch_.data();
-  const uint32_t* marks = input.marks.data();
-  std::fill_n(marked, input.mark_count * bytes, std::byte{0});
-  std::array<double, 64> values;
-  for (size_t bit = 0, first = rows_.begin; first < rows_.end; ++bit, first += bytes) {
-    const Range rows{first, std::min(first + bytes, rows_.end)};
-    input_.read(input.feature, rows, values.data());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const size_t level = std::isnan(values[i]) ? missing : static_cast<int64_t>(values[i]);
-      marked[marks[level] * bytes + i] |= std::byte{1} << bit;
+  const uint32_t* marks = &marks_[levels.input * kernels_.block_rows];
+  std::fill_n(marked, forest_.levels[levels.input].mark_count * bytes, std::byte{0});
+  for (size_t bit = 0; bit * bytes < rows; ++bit, marks += bytes) {
+    for (size_t i = 0, count = std::min(bytes, rows - bit * bytes); i < count; ++i) {
+      marked[marks[i] * bytes + i] |= std::byte{1} << bit;
     }
   }
-  for (const SlicedForest::LevelTest& test : levels.tests) {
-    kernels_.unite(marked, test.marks, test.complement, planes);
-    planes += bytes;
-  }
-  return planes;
+  return kernels_.unite(marked, levels.unions, planes);
 }
 
 void SlicedBlock::open_stage(size_t stage) {
@@ -120,7 +123,7 @@ void SlicedBlock::open_stage(size_t stage) {
 
 void SlicedBlock::number_leaves(const SlicedForest::SlicedTree& tree) {
   if (tree.stage != stage_) open_stage(tree.stage);
-  if (tree.height <= kMaxSelectHeight) {
+  if (tree.selects) {
     kernels_.select_leaves(planes_.data(), forest_.tests.data() + tree.nodes.begin, tree.height,
                            leaf_numbers_.data());
   } else {

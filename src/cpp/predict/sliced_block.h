@@ -19,12 +19,13 @@ class SlicedBlock : public BlockScorer {
   template <class Number>
   void load_bins(const SlicedForest::Input& input, Range rows);
   void load_sparse_bins();
+  void load_marks(const SlicedForest::Input& input, Range rows, uint32_t* out);
   void open_stage(size_t stage);
   std::byte* test_levels(const SlicedForest::LevelTests& levels, std::byte* planes);
   void number_leaves(const SlicedForest::SlicedTree& tree);
 
   size_t plane_bytes() const { return kernels_.block_rows / 8; }
-  uint8_t* bins(size_t search) { return &bins_[search * bin_stride_]; }
+  uint8_t* bins(size_t search) { return &bins_[search * kernels_.block_rows]; }
 
   static constexpr size_t kNoStage = SIZE_MAX;
 
@@ -33,8 +34,8 @@ class SlicedBlock : public BlockScorer {
   const FeatureTable& input_;
   std::vector<const SlicedForest::Input*> floats_, doubles_,
       sparse_;  // the numbers, by how they are read
-  size_t bin_stride_;
   Buffer<uint8_t> bins_, leaf_numbers_;
+  Buffer<uint32_t> marks_;  // per level input and row
   Buffer<std::byte> planes_, scratch_;
   Range rows_;
   size_t stage_ = kNoStage;

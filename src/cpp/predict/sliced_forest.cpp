@@ -9,7 +9,7 @@ namespace pyboost {
 namespace {
 
 using Input = SlicedForest::Input;
-using LevelTest = SlicedForest::LevelTest;
+using LevelTest = std::vector<uint32_t>;  // a union. Sorted, they go by length, which predicts well
 
 constexpr size_t kTestsPerSearch = 512;  // room for each bin, with either way for missing values
 
@@ -107,17 +107,20 @@ class Compiler {
     const std::span<const uint64_t> words = tree.right_levels(node);
     size_t right = 0;
     for (const uint64_t word : words) right += std::popcount(word);
-    LevelTest test{{}, 2 * right > levels};
+    const bool complement = 2 * right > levels;
+    LevelTest test{0};
     const auto name = [&](size_t level) {
       if (input.marks[level] == 0) input.marks[level] = input.mark_count++;
-      test.marks.push_back(input.marks[level]);
+      test.push_back(input.marks[level]);
     };
-    for (size_t level = 0; level < std::min(levels, test.complement ? levels : 64 * words.size());
+    for (size_t level = 0; level < std::min(levels, complement ? levels : 64 * words.size());
          ++level) {
       const bool goes_right = level / 64 < words.size() && words[level / 64] >> level % 64 & 1;
-      if (goes_right != test.complement) name(level);
+      if (goes_right != complement) name(level);
     }
-    if (!node.missing_left != test.complement) name(levels);
+    if (!node.missing_left != complement) name(levels);
+    while (test.size() % 4 != 1) test.push_back(test.back());
+    test.front() = test.size() - 1 + complement;
     return test;
   }
 
@@ -148,7 +151,7 @@ class Compiler {
       } else {
         const auto& [input, levels] = level_tests_[test - first_level_test()];
         if (of_levels.empty() || of_levels.back().input != input) of_levels.push_back({input});
-        of_levels.back().tests.push_back(levels);
+        std::ranges::copy(levels, std::back_inserter(of_levels.back().unions));
       }
     }
     return end;
@@ -157,7 +160,8 @@ class Compiler {
   void add_tree(size_t index) {
     const Tree& tree = trees_[index];
     const uint32_t height = tree.height();
-    const bool selects = height <= kMaxSelectHeight;
+    const bool selects = height <= 6 || (height <= kMaxSelectHeight &&
+                                         size_t{1} << height <= 3 * tree.nodes.size() / 2);
 
     // Each node's leaves, numbered from the left. To select, the tree is padded to be complete.
     std::vector<size_t> sizes(tree.nodes.size(), 1);
@@ -172,6 +176,7 @@ class Compiler {
     sliced_.trees.push_back({static_cast<uint32_t>(sliced_.stages.size() - 1),
                              static_cast<uint32_t>(tree.output),
                              height,
+                             selects,
                              {first_node, first_node + leaves - 1},
                              numbered,
                              sliced_.quarters.size()});

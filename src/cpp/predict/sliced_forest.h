@@ -36,16 +36,9 @@ struct SlicedForest {
     std::vector<BinTest> tests = {};
   };
 
-  struct LevelTest {
-    std::vector<uint32_t> marks;
-    bool complement;
-
-    auto operator<=>(const LevelTest&) const = default;
-  };
-
   struct LevelTests {
-    size_t input;  // among `levels`
-    std::vector<LevelTest> tests = {};
+    size_t input;                       // among `levels`
+    std::vector<uint32_t> unions = {};  // of marks, as PlaneKernels::unite takes them
   };
 
   // Plane 0 has no rows. The tests fill the others in order, those of bins first.
@@ -56,7 +49,8 @@ struct SlicedForest {
 
   struct SlicedTree {
     uint32_t stage, output, height;
-    Range nodes;  // in `tests` if the height is at most kMaxSelectHeight, else in `boundaries`
+    bool selects;
+    Range nodes;  // in `tests` if it selects, else in `boundaries`
     Range leaves;
     size_t first_quarter;
   };

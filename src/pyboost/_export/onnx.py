@@ -1,4 +1,4 @@
-"""A model as an ONNX graph: raw columns -> cells -> features -> scores -> answers, all in doubles."""
+"""A model as an ONNX graph: columns -> cells -> features -> scores -> answers, in doubles."""
 
 from collections import defaultdict
 from typing import Any

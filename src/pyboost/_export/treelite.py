@@ -52,9 +52,33 @@ def _goes_right(forest: Forest, tree: int, index: int, node: Any) -> NDArray[np.
     return np.where(np.isnan(values), not node["missing_left"], is_listed)
 
 
+def _add_test(builder: ModelBuilder, contents: Contents, tree: int, index: int, node: Any) -> int:
+    """Returns the number of levels that it listed."""
+    column, kind, _, (missing_from, missing_to) = contents.forest.feature(node["feature"])
+    if missing_from <= missing_to:
+        name = describe_column(contents.schema.names, column)
+        raise ValueError(f"Treelite cannot take a number for missing, as {name} does. Use to_onnx")
+    ways = {
+        "left_child_key": node["left"],
+        "right_child_key": node["right"],
+        "default_left": bool(node["missing_left"]),
+    }
+    if kind == FeatureKind.number:
+        builder.numerical_test(column, node["threshold"], opname="<=", **ways)
+        return 0
+    # Treelite sends any code that is not listed the other way, so that must be the unseen level's.
+    right = _goes_right(contents.forest, tree, index, node)
+    levels = np.flatnonzero(right[1:] != right[0]).tolist()
+    if kind != FeatureKind.level:
+        ways["default_left"] = not right[0]
+    builder.categorical_test(
+        column, category_list=levels, category_list_right_child=not right[0], **ways
+    )
+    return len(levels)
+
+
 def to_treelite(contents: Contents) -> treelite.Model:
-    forest = contents.forest
-    trees = [forest.tree(index) for index in range(forest.tree_count)]
+    trees = list(map(contents.forest.tree, range(contents.forest.tree_count)))
     builder, listed = _builder(contents, [output for _, output, _ in trees]), 0
     for tree, (nodes, _, scale) in enumerate(trees):
         builder.start_tree()
@@ -64,40 +88,11 @@ def to_treelite(contents: Contents) -> treelite.Model:
             if node["feature"] < 0:
                 builder.leaf(scale * node["value"])
             else:
-                column, kind, _, (missing_from, missing_to) = forest.feature(node["feature"])
-                if missing_from <= missing_to:
-                    name = describe_column(contents.schema.names, column)
-                    raise ValueError(
-                        f"Treelite cannot take a number for missing, as {name} does. Use to_onnx"
-                    )
-                ways = {"left_child_key": node["left"], "right_child_key": node["right"]}
-                if kind == FeatureKind.number:
-                    builder.numerical_test(
-                        column,
-                        node["threshold"],
-                        default_left=bool(node["missing_left"]),
-                        opname="<=",
-                        **ways,
-                    )
-                else:
-                    # Treelite sends a code that is not listed the other way, so that is the unseen's.
-                    right = _goes_right(forest, tree, index, node)
-                    levels = np.flatnonzero(right[1:] != right[0])
-                    if (listed := listed + len(levels)) > _MAX_LISTED_LEVELS:
-                        raise ValueError(
-                            f"in Treelite, the splits would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx"
-                        )
-                    builder.categorical_test(
-                        column,
-                        default_left=bool(
-                            node["missing_left"] if kind == FeatureKind.level else not right[0]
-                        ),
-                        category_list=levels.tolist(),
-                        category_list_right_child=not right[0],
-                        **ways,
-                    )
+                listed += _add_test(builder, contents, tree, index, node)
                 builder.gain(node["gain"])
             builder.sum_hess(node["cover"])
             builder.end_node()
         builder.end_tree()
+        if listed > _MAX_LISTED_LEVELS:
+            raise ValueError(f"Treelite would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx")
     return builder.commit()

@@ -1,4 +1,4 @@
-"""The outside of a model file: its signature, version, lengths and checksum, and its place on disk."""
+"""The outside of a model file: its signature, version and checksum, and its place on disk."""
 
 import hashlib
 import os

@@ -12,7 +12,8 @@ from pyboost._import.source import Source, SourceTree, cannot_match, set_bits
 from pyboost._intake.table import Names, describe_column
 
 _LINKS = {
-    Link.identity: "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom",
+    Link.identity: "regression regression_l1 huber fair quantile mape "
+    "lambdarank rank_xendcg custom",
     Link.exp: "poisson gamma tweedie",
     Link.sigmoid: "cross_entropy",
     Link.softmax: "binary multiclass",

@@ -19,7 +19,7 @@ def cannot_match(what: str) -> ValueError:
 
 
 def highest_rounding_to(singles: ArrayLike) -> NDArray[np.float64]:
-    """For each float32, the highest double that becomes it, or a lower one, when cast to float32."""
+    """For each float32, the highest double that is no higher than it once cast to float32."""
     low = np.asarray(singles, np.float32)
     with np.errstate(over="ignore"):
         high = np.nextafter(low, np.float32(np.inf)).astype(np.float64)

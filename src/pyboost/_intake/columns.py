@@ -104,16 +104,24 @@ class Coded:
 
     def select(self, rows: NDArray[np.intp] | slice) -> "Coded":
         """These rows, with only the values that they use."""
-        codes = self.codes[rows]
-        is_used = np.zeros(len(self.values) + 1, dtype=bool)
-        is_used[codes] = True
-        used = np.flatnonzero(is_used[:-1])
-        renumbered = np.full(len(is_used), -1)
-        renumbered[used] = np.arange(len(used))
-        return replace(self, codes=renumbered[codes], values=[self.values[i] for i in used])
+        used, codes = used_codes(self.codes[rows], len(self.values))
+        return replace(self, codes=codes, values=[self.values[i] for i in used])
 
 
 Column: TypeAlias = Numbers | Coded
+
+
+def used_codes(codes: NDArray[Any], count: int) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Which of `count` codes are used, and the codes renumbered among those. -1 stays as it is."""
+    codes = codes.astype(np.intp, copy=False)
+    is_used = np.zeros(count + 1, dtype=bool)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used[:-1])
+    if len(used) == count:
+        return used, codes
+    renumbered = np.full(count + 1, -1)
+    renumbered[used] = np.arange(len(used))
+    return used, renumbered.take(codes)
 
 
 def kind_of(value_type: type) -> Kind:

@@ -129,16 +129,18 @@ class Schema:
 
     def _match(self, index: int, column: Column, subject: str) -> Column:
         """The column in the form that it had at fit."""
-        name = describe_column(self.names, index) + ("" if subject == "X" else f" of {subject}")
+        if index in self.empty:
+            return Numbers(np.full(len(column), np.nan))
         kind = self.kinds.get(index, "numbers")
         if kind == "dates":
             column = parse_iso_dates(column)
-        if index in self.empty:
-            return Numbers(np.full(len(column), np.nan))
+        if index not in self.levels and column.kind == kind:
+            return column
+        name = describe_column(self.names, index) + ("" if subject == "X" else f" of {subject}")
         if index in self.levels:
             column = column.to_coded()
             self.levels[index].refuse_other_kind(column, name)
-        elif column.kind != kind and not column.is_all_missing():
+        elif not column.is_all_missing():
             found = column.kinds if isinstance(column, Coded) else {column.kind}
             raise _changed(name, kind, column, max(found - {kind}))
         return column

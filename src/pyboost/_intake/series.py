@@ -12,6 +12,7 @@ from pyboost._intake.columns import (
     code_objects,
     read_array,
     unsupported,
+    used_codes,
 )
 
 
@@ -34,6 +35,15 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
         return _read_numbers(series, subject)
     # Decimals and times come this way too: a library's cast of them can round differently.
     return _factorize(series, subject)
+
+
+def read_categorical(array: Any, subject: str) -> Coded:
+    """Reads a pandas.Categorical, whose own codes need no hashing."""
+    values = array.categories
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, in {subject}")
+    used, codes = used_codes(array.codes, len(values))
+    return Coded(codes, (values if len(used) == len(values) else values[used]).tolist(), True)
 
 
 def _read_numbers(series: nw.Series[Any], subject: str) -> Column:

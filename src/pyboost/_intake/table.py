@@ -1,6 +1,6 @@
 """Reads a table from whatever holds it. Numeric arrays and sparse matrices are only viewed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +12,9 @@ from scipy import sparse
 
 from pyboost import _core
 from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Column, Numbers, read_array, readable
-from pyboost._intake.series import read_series
+from pyboost._intake.series import read_categorical, read_series
+
+_SHORT_FRAME, _WORTH_A_BLOCK = 8192, 8
 
 Names = Sequence[Hashable]
 # Given a table's column names and what to call it, the names to read, in order.
@@ -192,18 +194,46 @@ def _as_frame(X: Any, choose: Chooser, subject: str) -> nw.DataFrame[Any] | None
 
 def _read_frame(frame: nw.DataFrame[Any], choose: Chooser, subject: str) -> RawTable:
     names = choose(frame.columns, subject)
+    if frame.implementation.is_pandas():
+        return _read_pandas(frame.to_native(), names)
+    columns = {
+        index: read_series(frame.get_column(str(name)), describe_column(names, index))
+        for index, name in enumerate(names)
+    }
+    return RawTable(len(frame), len(names), names, columns)
+
+
+def _numeric_blocks(frame: Any, names: Names) -> dict[int, Column]:
+    """A short frame's columns that share a dtype: cheaper to copy together than to fetch singly."""
+    if len(frame) > _SHORT_FRAME or len(names) < _WORTH_A_BLOCK:
+        return {}
+    place_of = {name: place for place, name in enumerate(frame.columns.tolist())}
+    dtypes, places = frame.dtypes.tolist(), [place_of[name] for name in names]
+    groups = defaultdict(list)
+    for index, place in enumerate(places):
+        if isinstance(dtype := dtypes[place], np.dtype) and dtype.kind in "biuf":
+            groups[dtype].append(index)
     columns: dict[int, Column] = {}
-    stored = {}
+    for indices in groups.values():
+        if len(indices) >= _WORTH_A_BLOCK:
+            taken = [places[index] for index in indices]
+            block = frame if taken == list(range(len(dtypes))) else frame.take(taken, axis=1)
+            columns |= zip(indices, map(Numbers, readable(block.to_numpy()).T), strict=True)
+    return columns
+
+
+def _read_pandas(frame: Any, names: Names) -> RawTable:
+    columns, stored = _numeric_blocks(frame, names), {}
     for index, name in enumerate(names):
-        label = describe_column(names, index)
-        if not frame.implementation.is_pandas():
-            columns[index] = read_series(frame.get_column(str(name)), label)
+        if index in columns:
             continue
-        series = frame.to_native()[name]
+        series, label = frame[name], describe_column(names, index)
         if hasattr(series.dtype, "freq"):  # periods
             series = series.dt.to_timestamp()
         if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
             columns[index] = read_array(series.to_numpy(), label)
+        elif hasattr(series.dtype, "categories"):
+            columns[index] = read_categorical(series.array, label)
         elif not hasattr(series.dtype, "fill_value"):
             columns[index] = read_series(nw.from_native(series, series_only=True), label)
         elif series.dtype.subtype.kind in "biuf" and _is_zero(series.dtype.fill_value):
