@@ -14,7 +14,7 @@ from pyboost.imported import ImportedClassifier, ImportedRegressor, import_model
 from pyboost.loading import load
 from pyboost.tree import Stump, Tree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GBM",

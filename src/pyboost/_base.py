@@ -141,16 +141,18 @@ class ForestModel(BaseEstimator):
         """
         from pyboost._export.onnx import to_onnx
 
-        return to_onnx(self._contents(), self._class_rule(), np.dtype(dtype), missing_text)
+        return to_onnx(
+            self._contents(),
+            getattr(self, "_highest_negative", None),
+            np.dtype(dtype),
+            missing_text,
+        )
 
     def to_treelite(self) -> "treelite.Model":
         """The model in Treelite's form, which takes tables from `encode`. It needs `treelite`."""
         from pyboost._export.treelite import to_treelite
 
         return to_treelite(self._contents())
-
-    def _class_rule(self) -> float | None:
-        return None
 
     def _compiled_predictor(self, raw: bool) -> tuple[_core.Forest, object]:
         forest = self._fitted()[0]
@@ -171,7 +173,7 @@ class ForestModel(BaseEstimator):
         )
 
     def _restore(self, contents: _file.Contents) -> None:
-        vars(self).update(vars(self._own_class()()) | contents.settings)
+        self.__dict__.update(vars(self._own_class()()) | contents.settings)
         self._link, self._is_mean = contents.link, contents.is_mean
         self._adopt(contents.forest, contents.schema, **contents.attributes)
 
@@ -189,7 +191,7 @@ class ForestModel(BaseEstimator):
         if "_file" in state:
             self._restore(_file.from_bytes(*state.pop("_file")))
         # Version 0.1.0 pickled a model's attributes as they were, and had fewer settings.
-        vars(self).update(vars(self._own_class()()) | vars(self) | state)
+        self.__dict__.update(vars(self._own_class()()) | vars(self) | state)
         if "_forest" in state:
             self._adopt(self._forest, self._schema)
 
@@ -215,18 +217,16 @@ class Classifier(ClassifierMixin, ForestModel):
     _highest_negative = 0.0  # a lone score above this means the second class
     _fitted_attributes: ClassVar[tuple[str, ...]] = ("classes_",)
 
-    def _class_rule(self) -> float:
-        return self._highest_negative
-
     def _class_indices(self, scores: Floats) -> NDArray[Any]:
         if scores.shape[1] == 1:
-            return np.greater(scores.ravel(), self._highest_negative)
+            return scores.ravel() > self._highest_negative
         indices: NDArray[Any] = scores.argmax(axis=1)
         return indices
 
     def _labels(self, scores: Floats) -> NDArray[Any]:
         # Clipped, since there may be only one class.
-        return self.classes_.take(self._class_indices(scores), mode="clip")
+        labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
+        return labels
 
     def predict(self, X: Any, *, rounds: int | None = None) -> NDArray[Any]:
         """One of `classes_` for each row, from all rounds or from the first `rounds`."""

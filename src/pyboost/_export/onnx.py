@@ -43,7 +43,7 @@ def _scores(graph: Graph, cells: str, forest: Forest) -> str:
     trees = [forest.tree(index) for index in range(forest.tree_count)]
     used = np.unique(np.concatenate([[0], *(nodes["feature"].clip(0) for nodes, _, _ in trees)]))
     place, is_level = np.arange(used[-1] + 1), np.zeros(used[-1] + 1, bool)
-    derived = []
+    derived: list[str] = []
     for index in used.tolist():
         _, kind, _, (missing_from, missing_to) = forest.feature(index)
         if kind != FeatureKind.number or missing_from <= missing_to:

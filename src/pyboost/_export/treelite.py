@@ -47,7 +47,7 @@ def _goes_right(forest: Forest, tree: int, index: int, node: Any) -> NDArray[np.
     """For an unseen level, and then for each code."""
     _, kind, values, _ = forest.feature(node["feature"])
     if kind != FeatureKind.level:
-        return np.greater(values, node["threshold"])
+        return values > float(node["threshold"])
     is_listed = np.isin(values, forest.right_levels(tree, index))
     return np.where(np.isnan(values), not node["missing_left"], is_listed)
 

@@ -131,7 +131,10 @@ def read(fitted: Any) -> Source:
     marker = getattr(fitted, "missing", None)
     missing = {}
     if marker is not None and not np.isnan(marker):
-        lowest, highest = np.nextafter(_highest_below(marker), np.inf), highest_rounding_to(marker)
+        lowest, highest = (
+            np.nextafter(_highest_below(marker), np.inf),
+            float(highest_rounding_to(marker)),
+        )
         missing = dict.fromkeys(range(schema.width), (min(lowest, marker), max(highest, marker)))
     parallel = int(model["gbtree_model_param"]["num_parallel_tree"])
     return Source(

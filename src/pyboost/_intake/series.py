@@ -18,6 +18,8 @@ from pyboost._intake.columns import (
 
 def read_series(series: nw.Series[Any], subject: str) -> Column:
     dtype = series.dtype
+    if dtype.is_float():  # first, since each question costs as much as reading a short column
+        return read_array(series.to_numpy(), subject)
     if dtype.is_nested():
         raise unsupported(subject, f"its type is {dtype}")
     if dtype in (nw.Categorical, nw.Enum):
@@ -31,7 +33,7 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
         return read_array(series.to_numpy(), subject)
     if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
         return _factorize(series, subject)
-    if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
+    if dtype.is_integer() or dtype == nw.Boolean:
         return _read_numbers(series, subject)
     # Decimals and times come this way too: a library's cast of them can round differently.
     return _factorize(series, subject)
@@ -47,7 +49,7 @@ def read_categorical(array: Any, subject: str) -> Coded:
 
 
 def _read_numbers(series: nw.Series[Any], subject: str) -> Column:
-    if series.dtype.is_float() or series.null_count() == 0:
+    if series.null_count() == 0:
         return read_array(series.to_numpy(), subject)
     values = series.cast(nw.Float64).to_numpy() if series.dtype == nw.Boolean else series.to_numpy()
     if (np.abs(values) >= EXACT_IN_A_DOUBLE).any():
