@@ -20,10 +20,10 @@ class Result:
     mebibytes: float | None = None
 
 
-def timed(run):
+def timed(run, enough=ENOUGH_SECONDS):
     """The median time of as many calls as fit in a few seconds, and what the last returned."""
     times = []
-    while sum(times) < ENOUGH_SECONDS and len(times) < 50:
+    while not times or (sum(times) < enough and len(times) < 50):
         start = time.perf_counter()
         output = run()
         times.append(time.perf_counter() - start)

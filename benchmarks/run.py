@@ -23,6 +23,9 @@ SUITES = {
     "symmetric": ("serving", False),
     "one_row": ("serving", False),
     "other_calls": ("other_calls", False),
+    "losses": ("losses", False),
+    "real_losses": ("losses", True),
+    "cv": ("losses", False),
     "compiled_loss": ("other_calls", False),
 }
 

@@ -21,7 +21,7 @@ def numeric(rows=400, width=5, *, seed=0, classes=0, missing=0.0, decimals=None)
     X[rng.random(X.shape) < missing] = np.nan
     y = signal(X) + 0.3 * rng.normal(size=rows)
     if classes:
-        y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
+        y = grades(y, classes)
     return X, y
 
 
@@ -42,7 +42,7 @@ def mixed(rows=1500, *, seed=0, classes=0):
     )
     y = X["size"].fillna(1).to_numpy() + few % 3 + np.sin(many) + code % 2 + hours / 3000
     if classes:
-        y = np.digitize(y, np.quantile(y, np.linspace(0, 1, classes + 1)[1:-1]))
+        y = grades(y, classes)
         y = np.array(["low", "mid", "high", "top"])[y]
     return X, y
 
@@ -58,6 +58,12 @@ def every_model():
         "forest": pyboost.RandomForestRegressor(4, 5).fit(X, y),
         "forest of 2 classes": pyboost.RandomForestClassifier(4, 5).fit(X, two == 1),
         "forest of 3 classes": pyboost.RandomForestClassifier(4, 5).fit(X, three),
+        "poisson": booster(objective="poisson").fit(X, three),
+        "quantiles": booster(objective="quantile", quantile_alpha=[0.48, 0.5, 0.52]).fit(X, y),
+        "two targets": booster().fit(X, np.column_stack([y, three])),
+        "symmetric ranker": pyboost.BoostRanker(5, grow_policy="symmetric").fit(
+            X, three, qid=np.arange(len(X)) % 9
+        ),
         "1 class": booster(2).fit(X, ["only"] * len(X)),
     }
     models = {name: (model, X) for name, model in fitted.items()}
@@ -68,6 +74,45 @@ def every_model():
         model = booster(classes, n_estimators=6, max_depth=5).fit(X, y, eval_set=[(X, y)])
         models[f"engine, {classes} classes"] = model, later
     return models
+
+
+# Each loss's estimator, settings, and targets made from a numeric one.
+LOSSES = {
+    "squared_error": (BoostRegressor, {}, lambda y: y),
+    "absolute_error": (BoostRegressor, {"objective": "absolute_error"}, lambda y: y),
+    "huber": (BoostRegressor, {"objective": "huber", "huber_slope": 0.4}, lambda y: y),
+    "quantile": (BoostRegressor, {"objective": "quantile", "quantile_alpha": 0.8}, lambda y: y),
+    "quantiles": (
+        BoostRegressor,
+        {"objective": "quantile", "quantile_alpha": [0.1, 0.5, 0.75]},
+        lambda y: y,
+    ),
+    "poisson": (BoostRegressor, {"objective": "poisson"}, lambda y: np.floor(np.exp(y / 2))),
+    "gamma": (BoostRegressor, {"objective": "gamma"}, lambda y: np.exp(y / 2)),
+    "tweedie": (BoostRegressor, {"objective": "tweedie"}, lambda y: y.clip(0) ** 2),
+    "two targets": (BoostRegressor, {}, lambda y: np.column_stack([y, np.cos(y)])),
+    "log_loss": (BoostClassifier, {}, lambda y: y > np.median(y)),
+    "softmax": (BoostClassifier, {}, lambda y: grades(y, 3)),
+    "exponential": (BoostClassifier, {"objective": "exponential"}, lambda y: y > np.median(y)),
+    "lambdamart": (pyboost.BoostRanker, {}, lambda y: grades(y, 4)),
+    "pairwise": (pyboost.BoostRanker, {"objective": "pairwise"}, lambda y: grades(y, 4)),
+    "custom": (
+        BoostRegressor,
+        {"objective": lambda y, s: (np.tanh(s - y), np.ones(len(y)))},
+        lambda y: y,
+    ),
+}
+
+
+def grades(y, count):
+    return np.digitize(y, np.quantile(y, np.linspace(0, 1, count + 1)[1:-1]))
+
+
+def under(loss, y, **settings):
+    """An unfitted model of that loss, its targets, and what else its `fit` needs."""
+    kind, own, targets = LOSSES[loss]
+    more = {"qid": np.arange(len(y)) % (len(y) // 25)} if kind is pyboost.BoostRanker else {}
+    return kind(**{"n_estimators": 10, **own, **settings}), targets(y), more
 
 
 def answers(model, X, **options):

@@ -123,6 +123,8 @@ def test_targets_of_the_wrong_kind():
 )
 def test_every_setting_is_checked(kind, value):
     for name in kind().get_params():
+        if (kind, name, value) == (pyboost.BoostRegressor, "base_score", -5.5):
+            continue  # a prediction like any other
         with pytest.raises((ValueError, TypeError), match=name):
             kind(**{name: value}).fit(X, y)
 

@@ -1,6 +1,7 @@
 """The compiled module checks its own arguments, so that no Python call can crash the process."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,10 +16,31 @@ FOREST = booster().fit(X, y)._forest
 ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
 
 
-def boost(table=TABLE, targets=y, weights=None, classes=0, levels=(0, 0, 0), validation=(), **more):
-    return _core.boost(
-        SETTINGS | more, classes, None, (table, targets, weights), levels, validation, None, 2
-    )
+def boost(
+    table=TABLE,
+    targets=y,
+    weights=None,
+    loss=("squared_error", 1, []),
+    levels=(0, 0, 0),
+    validation=(),
+    offsets=None,
+    queries=None,
+    start=(),
+    earlier=None,
+    metric="rmse",
+    **more,
+):
+    settings = SETTINGS | {"monotone": [], "interaction_groups": None} | more
+    training = table, targets, weights, offsets, queries
+    task = settings, _core.Loss(*loss), training, levels, validation, start, earlier
+    trainer = _core.Trainer([task], [(metric, None)], 2)
+    trainer.add_rounds(2, 0.1)
+    return trainer
+
+
+def closed(trainer):
+    trainer.close()
+    return trainer
 
 
 def parts_of(forest):
@@ -46,12 +68,14 @@ CALLS = {
     "empty selection": lambda: boost(TABLE.select([]), []),
     "short targets": lambda: boost(targets=y[1:]),
     "missing target": lambda: boost(targets=y * np.nan),
-    "wild class": lambda: boost(classes=3),
+    "wild class": lambda: boost(loss=("log_loss", 3, [])),
     "negative weights": lambda: boost(weights=-np.ones(50)),
     "wild level codes": lambda: boost(levels=(100, 0, 0)),
     "too few level counts": lambda: boost(levels=()),
     "sparse level codes": lambda: boost(csr([0, 1, 2], [0, 1]), [0, 1], levels=(2, 0, 0)),
-    "narrow validation": lambda: boost(validation=[(_core.Table(50, 1, columns={0: y}), y, None)]),
+    "narrow validation": lambda: boost(
+        validation=[(_core.Table(50, 1, columns={0: y}), y, None, None, None)]
+    ),
     "negative setting": lambda: boost(subsample=-1),
     "narrow prediction": lambda: FOREST.predict(_core.Table(50, 1, columns={0: y}), 1, 0, 1),
     "wild trees": lambda: FOREST.stage(TABLE, np.zeros(50), 5, 99, 0, 1),
@@ -60,9 +84,23 @@ CALLS = {
     "too many leaves": lambda: FOREST.find_leaves(TABLE, 11, 1),
     "wild link": lambda: FOREST.predict(TABLE, 1, 9, 1),
     "levels of a number": lambda: FOREST.right_levels(0, 0),
-    "foreign capsule": lambda: _core.boost(
-        SETTINGS, 0, (FOREST.predictor(0), []), (TABLE, y, None), (0, 0, 0), (), None, 1
+    "foreign capsule": lambda: _core.Loss("poisson", 1, []).with_compiled(
+        SimpleNamespace(capsule=FOREST.predictor(0))
     ),
+    "unknown loss": lambda: boost(loss=("other", 1, [])),
+    "no quantile": lambda: boost(loss=("quantile", 1, [])),
+    "short offsets": lambda: boost(offsets=y[1:]),
+    "no queries": lambda: boost(loss=("pairwise", 1, [])),
+    "wild queries": lambda: boost(loss=("pairwise", 1, []), queries=np.arange(50) + 1),
+    "long start": lambda: boost(start=(1, 2)),
+    "narrow earlier forest": lambda: boost(
+        _core.Table(50, 1, columns={0: y}), levels=[0], earlier=FOREST
+    ),
+    "unsuited metric": lambda: boost(validation=[(TABLE, y, None, None, None)], metric="auc"),
+    "no tasks": lambda: _core.Trainer([], [], 1),
+    "wild task": lambda: boost().forest(1, 1),
+    "wild set": lambda: boost().validation_scores(0, 0),
+    "closed trainer": lambda: closed(boost()).add_rounds(1, 0.1),
     "unbuilt row scorer": lambda: _core.RowScorer.__new__(_core.RowScorer).score_row([1.0], 0),
     "no scores": lambda: _core.apply_link(np.zeros((5, 0)), 1),
     "nothing to stack": lambda: _core.stack_outputs([]),

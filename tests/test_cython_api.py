@@ -102,7 +102,7 @@ def test_a_faulty_loss_is_an_error(user):
             return self.value
 
     X, y = numeric()
-    with pytest.raises(ValueError, match="finite gradient"):
+    with pytest.raises(ValueError, match="gradient that is NaN"):
         booster(objective=Loss()).fit(X, y)
     for Starts.value, message in [(np.nan, "must be finite"), ([1, 2], "one value per output")]:
         with pytest.raises(ValueError, match=message):

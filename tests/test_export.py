@@ -21,7 +21,7 @@ def imported_models():
         "lightgbm frame": (lgb(objective="poisson").fit(X, np.exp(y)), X),
         "histogram codes": (hist(categorical_features=[1]).fit(codes, target), later),
         "xgboost codes": (xgb(feature_types=["q", "c", "c"]).fit(codes, target), later),
-        "two targets": (
+        "xgboost, two targets": (
             xgb(objective="reg:logistic").fit(codes, np.c_[target > 0, target > 1]),
             later,
         ),
@@ -69,7 +69,9 @@ def test_onnx_runtime_agrees(model, X):
     check_onnx(model, X)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "forest of 3 classes"])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name not in ("forest of 3 classes", "quantiles")]
+)
 def test_treelite_agrees(name):
     model, X = MODELS[name]
     exported, cells = model.to_treelite(), model.encode(X)
@@ -106,6 +108,16 @@ def test_onnx_with_float32_inputs_and_awkward_columns():
         model.to_onnx(dtype=int)
 
 
+def test_onnx_refuses_an_input_type_that_would_merge_values():
+    for column, dtype in [
+        (pd.date_range("2024", periods=2), "f4"),
+        (pd.Categorical([0, 2**24 + 1]), "f4"),
+        (pd.Categorical([0, 2**53 + 1]), "f8"),
+    ]:
+        with pytest.raises(ValueError, match="column 'x'"):
+            booster().fit(pd.DataFrame({"x": column}), [0, 1]).to_onnx(dtype=dtype)
+
+
 def test_onnx_with_deep_trees_of_level_tests():
     rng = np.random.default_rng(0)
     X = rng.integers(30, size=(20_000, 4))
@@ -121,9 +133,11 @@ def test_a_number_that_means_missing():
         model.to_treelite()
 
 
-def test_treelite_refuses_votes_that_it_cannot_rescale():
+def test_treelite_refuses_links_that_it_lacks():
     with pytest.raises(ValueError, match="RandomForestClassifier with three or more classes"):
         MODELS["forest of 3 classes"][0].to_treelite()
+    with pytest.raises(ValueError, match="several quantiles"):
+        MODELS["quantiles"][0].to_treelite()
 
 
 def test_encode_gives_numbers_and_codes():

@@ -189,6 +189,7 @@ def test_an_array_holds_the_codes_of_a_frames_categories(make):
     source = make().fit(X, y)
     codes = X.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
     check(source, codes.to_numpy(float))
+    check(source, codes.to_numpy(float).tolist())
 
 
 def test_lightgbm_takes_ordered_categories_as_numbers(tmp_path):
@@ -222,6 +223,29 @@ def test_column_names_as_the_source_spells_them(make, names):
 def test_several_targets(strategy, tmp_path):
     X, y = numeric()
     check(xgb(multi_strategy=strategy).fit(X, np.column_stack([y, 5 - y**2])), X, tmp_path)
+
+
+def test_several_quantiles_cross_only_if_the_sources_do():
+    X, y = numeric()
+    check(xgb(objective="reg:quantileerror", quantile_alpha=[0.45, 0.5, 0.55]).fit(X, y), X)
+
+
+@pytest.mark.parametrize("levels", [[1, 2, 3, 4], list("abcd")])
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_lightgbm_levels_go_to_the_column_that_had_them(levels, is_marked):
+    a, b = np.random.default_rng(0).integers(4, size=(2, 600))
+    X = pd.DataFrame({"a": pd.Categorical.from_codes(a, levels, ordered=True), "b": b})
+    source = lgb().fit(X, a**2 + b % 2, categorical_feature=["b"] if is_marked else "auto")
+    with pytest.raises(ValueError, match=r"categorical columns|held numbers"):
+        check(source, X).predict_row({"a": levels[0], "b": 0})
+
+
+def test_lightgbm_rounds_an_array_of_integers():
+    times = 1_700_000_000 + np.random.default_rng(0).integers(20_000, size=(900, 1))
+    source = lgb().fit(pd.DataFrame(times), np.sin(times[:, 0] / 300))
+    check(source, pd.DataFrame(times))
+    model = check(source, times)
+    assert list(map(model.predict_row, times)) == model.predict(times).tolist()
 
 
 def test_rankers():
@@ -279,6 +303,7 @@ def test_a_source_without_splits(make):
         (xgb(booster="gblinear"), 0, "gblinear"),
         (xgb(XGBClassifier, objective="binary:hinge"), 2, "binary:hinge"),
         (xgb(XGBClassifier, objective="binary:logitraw"), 2, "binary:logitraw"),
+        (lgb(LGBMClassifier, objective="multiclass", num_class=3), 2, "num_class=3"),
         (lgb(linear_tree=True), 0, "linear_tree"),
         (lgb(reg_sqrt=True), 0, "reg_sqrt"),
         (lgb(LGBMClassifier, objective="multiclassova"), 3, "multiclassova"),

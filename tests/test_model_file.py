@@ -204,6 +204,10 @@ def test_other_files_are_named_for_what_they_are(path):
         (sealed(header | {"model": "os.system"}, forest), "holds a 'os.system'"),
         (sealed(header | {"settings": {"predict": 1}}, forest), "no setting 'predict'"),
         (sealed(b"[" * 10**6, forest), "header is malformed"),
+        (
+            sealed(header | {"settings": {"gamma": [{"array": ["<U9999999", [""]]}] * 9}}, forest),
+            "too large",
+        ),
         (pickle.dumps(MODEL), "looks like a pickle"),
         (b'{"learner": {}}', "not a pyboost model file"),
     ]:

@@ -30,7 +30,7 @@ def test_a_row_alone_gets_its_bits_in_a_batch(model, X, method):
     X = X[:60]
     labels, numbers = model.predict(X), answers(model, X)
     for i, row in enumerate(rows_of(X)):
-        assert model.predict_row(row) == labels[i]
+        assert_array_equal(model.predict_row(row), labels[i])
         for alone in (X[i : i + 1], [row]):
             assert_array_equal(model.predict(alone), labels[i : i + 1], strict=True)
             assert_array_equal(answers(model, alone), numbers[i : i + 1], strict=True)
@@ -136,6 +136,11 @@ def test_predict_row_names_a_bad_value(change, error, message):
 def test_predict_row_refuses_a_bad_row(row, error, message):
     with pytest.raises(error, match=message):
         REGRESSOR.predict_row(row)
+
+
+def test_a_dict_needs_a_model_with_column_names():
+    with pytest.raises(ValueError, match="fitted without column names"):
+        MODELS["GBM"][0].predict_row(dict.fromkeys("abcde", 0))
 
 
 def test_article_models_refuse_a_missing_value_in_one_row():

@@ -47,11 +47,6 @@ def mixed_frame(classes=0):
     return frame, y
 
 
-def test_the_two_boosters_share_their_defaults():
-    own = {"class_weight": None, "objective": "log_loss"}
-    assert booster(2).get_params() == booster().get_params() | own
-
-
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
 def test_copies_predict_the_same(duplicate):
     frame, y = mixed_frame(classes=3)

@@ -1,6 +1,6 @@
 """Fast gradient boosting that takes tables as they come."""
 
-from pyboost import reference
+from pyboost import callbacks, reference
 from pyboost.articles import (
     GBM,
     AdaBoost,
@@ -9,10 +9,12 @@ from pyboost.articles import (
     RandomForestRegressor,
     RegTree,
 )
-from pyboost.engine import BoostClassifier, BoostRegressor
+from pyboost.cross_validation import cv
+from pyboost.engine import BoostClassifier, BoostRanker, BoostRegressor
 from pyboost.imported import ImportedClassifier, ImportedRegressor, import_model
 from pyboost.loading import load
 from pyboost.tree import Stump, Tree
+from pyboost.tuning import tune
 
 __version__ = "0.2.0"
 
@@ -21,6 +23,7 @@ __all__ = [
     "AdaBoost",
     "BinaryGBM",
     "BoostClassifier",
+    "BoostRanker",
     "BoostRegressor",
     "ImportedClassifier",
     "ImportedRegressor",
@@ -29,7 +32,10 @@ __all__ = [
     "RegTree",
     "Stump",
     "Tree",
+    "callbacks",
+    "cv",
     "import_model",
     "load",
     "reference",
+    "tune",
 ]

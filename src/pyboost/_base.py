@@ -1,8 +1,9 @@
 """What all estimators share: a fitted forest, and the ways to predict with it and look into it."""
 
+import functools
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,7 +13,14 @@ from sklearn.exceptions import NotFittedError
 from pyboost import _core, _file, _settings
 from pyboost._core import Link
 from pyboost._intake.schema import Schema, require_finite_numbers
-from pyboost._intake.targets import Floats, match_labels, read_labels, read_weights
+from pyboost._intake.targets import (
+    Floats,
+    match_labels,
+    read_labels,
+    read_matrix,
+    read_weights,
+    require_margin_width,
+)
 from pyboost._one_row import OneRow, plain_row
 from pyboost.tree import Trees
 
@@ -34,6 +42,11 @@ def _stages(forest: _core.Forest, table: _core.Table, link: Link, threads: int) 
         yield from forest.stage(table, scores, first, end, link, threads)
 
 
+@functools.cache
+def _setting_names(model: Any) -> list[str]:
+    return list(model._get_param_names())
+
+
 def _squeezed(answers: Floats) -> Floats:
     return answers[:, 0] if answers.shape[1] == 1 else answers
 
@@ -46,6 +59,17 @@ class ForestModel(BaseEstimator):
     _one_row: OneRow | None = None
     _needs_finite_numbers: ClassVar[bool] = False
     _fitted_attributes: ClassVar[tuple[str, ...]] = ()  # those that a file holds
+    _optional_attributes: ClassVar[tuple[str, ...]] = ()  # and those that it may
+
+    def __new__(cls, *_: Any, **settings: Any) -> Self:
+        if (
+            settings
+            and cls is cls._own_class()
+            and (unknown := settings.keys() - _setting_names(cls))
+        ):
+            valid = ", ".join(_setting_names(cls))
+            raise TypeError(f"{cls.__name__} has no setting {min(unknown)!r}. It has: {valid}")
+        return object.__new__(cls)
 
     def _adopt(self, forest: _core.Forest, schema: Schema, **attributes: Any) -> None:
         """Become the fitted model. A fit calls this last, so a failed one changes nothing."""
@@ -69,16 +93,29 @@ class ForestModel(BaseEstimator):
         table = schema.read(X, type(self).__name__)
         if self._needs_finite_numbers:
             require_finite_numbers(table, schema, type(self).__name__)
-        return forest, schema.encode(table), _settings.threads(self.n_jobs)
+        return forest, schema.encode(table), self._threads()
 
     def _rounds(self, rounds: int | None) -> int:
         most = self._forest.rounds
         return most if rounds is None else _settings.count("rounds", rounds, 1, most)
 
-    def _mean_so_far(self, scores: Floats, rounds: int, link: Link) -> Floats:
-        return _core.apply_link(scores * (self._forest.rounds / rounds), link)
+    def _so_far(self, sums: Floats, rounds: int) -> Floats:
+        return sums * (self._forest.rounds / rounds) if self._is_mean else sums
 
-    def _evaluate(self, X: Any, link: Link, rounds: int | None = None) -> Floats:
+    def _margins(self, given: Any, rows: int) -> Floats:
+        margins = read_matrix(given, rows, "base_margin")
+        require_margin_width(margins, len(self._forest.start), "base_margin")
+        return margins
+
+    def _threads(self) -> int:
+        return _settings.threads(self.n_jobs)
+
+    def _evaluate(
+        self, X: Any, link: Link, rounds: int | None = None, margins: Any = None
+    ) -> Floats:
+        if margins is not None:
+            scores = self._evaluate(X, _RAW, rounds)
+            return _core.apply_link(scores + self._margins(margins, len(scores)), link)
         if rounds is None and (one_row := self._one_row):
             answers = one_row.score_table(X, link)
             if answers is not None or (answers := one_row.score_frame(X, link)) is not None:
@@ -86,25 +123,34 @@ class ForestModel(BaseEstimator):
         forest, table, threads = self._prepare(X)
         rounds = self._rounds(rounds)
         if self._is_mean and rounds < forest.rounds:
-            return self._mean_so_far(forest.predict(table, rounds, _RAW, threads), rounds, link)
+            sums = forest.predict(table, rounds, _RAW, threads)
+            return _core.apply_link(self._so_far(sums, rounds), link)
         return forest.predict(table, rounds, link, threads)
 
-    def _evaluate_row(self, row: Any, link: Link) -> Floats:
+    def _evaluate_row(self, row: Any, link: Link, margins: Any) -> Floats:
+        if margins is not None:
+            scores = self._evaluate_row(row, _RAW, None)
+            return _core.apply_link(scores + self._margins(np.reshape(margins, (1, -1)), 1), link)
         if (one_row := self._one_row) and (answers := one_row.score_row(row, link)) is not None:
             return answers
         row = plain_row(row)
+        if isinstance(row, dict) and self._fitted()[1].names is None:
+            raise ValueError(
+                "the model was fitted without column names, so pass a sequence of values"
+            )
         return self._evaluate(row[None] if isinstance(row, np.ndarray) else [row], link)
 
-    def _evaluate_stages(self, X: Any, link: Link) -> Iterator[Floats]:
+    def _evaluate_stages(self, X: Any, link: Link, margins: Any) -> Iterator[Floats]:
         forest, table, threads = self._prepare(X)
-        if not self._is_mean:
+        if not self._is_mean and margins is None:
             return _stages(forest, table, link, threads)
+        offsets = 0 if margins is None else self._margins(margins, table.rows)
         sums = enumerate(_stages(forest, table, _RAW, threads), start=1)
-        return (self._mean_so_far(scores, rounds, link) for rounds, scores in sums)
+        return (_core.apply_link(self._so_far(s, rounds) + offsets, link) for rounds, s in sums)
 
-    def predict_raw(self, X: Any, *, rounds: int | None = None) -> Floats:
+    def predict_raw(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
         """The summed scores: one per row, or with three or more classes, one per row and class."""
-        return _squeezed(self._evaluate(X, _RAW, rounds))
+        return _squeezed(self._evaluate(X, _RAW, rounds, base_margin))
 
     def apply(self, X: Any, *, rounds: int | None = None) -> NDArray[np.int32]:
         """For each row and each of `trees_`, the node that the row ends in."""
@@ -166,8 +212,9 @@ class ForestModel(BaseEstimator):
     def _contents(self) -> _file.Contents:
         forest, schema = self._fitted()
         own, held = self._own_class(), vars(self)
-        settings = {name: held[name] for name in own._get_param_names() if name in held}
-        attributes = {name: held[name] for name in own._fitted_attributes if name in held}
+        settings = {name: held[name] for name in _setting_names(own) if name in held}
+        saved = own._fitted_attributes + own._optional_attributes
+        attributes = {name: held[name] for name in saved if name in held}
         return _file.Contents(
             own.__name__, settings, attributes, schema, forest, self._link, self._is_mean
         )
@@ -196,19 +243,23 @@ class ForestModel(BaseEstimator):
             self._adopt(self._forest, self._schema)
 
 
-class Regressor(RegressorMixin, ForestModel):
-    def predict(self, X: Any, *, rounds: int | None = None) -> Floats:
+class NumericModel(ForestModel):
+    def predict(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
         """The prediction for each row, from all rounds or from the first `rounds`."""
-        return _squeezed(self._evaluate(X, self._link, rounds))
+        return _squeezed(self._evaluate(X, self._link, rounds, base_margin))
 
-    def predict_row(self, row: Any) -> Any:
+    def predict_row(self, row: Any, *, base_margin: Any = None) -> Any:
         """The prediction for one row: a sequence of values, or a dict of them by column name."""
-        answers = self._evaluate_row(row, self._link)
+        answers = self._evaluate_row(row, self._link, base_margin)
         return answers.item() if answers.size == 1 else answers[0]
 
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
+    def staged_predict(self, X: Any, *, base_margin: Any = None) -> Iterator[Floats]:
         """Yield what `predict` would give after each round."""
-        return map(_squeezed, self._evaluate_stages(X, self._link))
+        return map(_squeezed, self._evaluate_stages(X, self._link, base_margin))
+
+
+class Regressor(RegressorMixin, NumericModel):
+    pass
 
 
 class Classifier(ClassifierMixin, ForestModel):
@@ -228,20 +279,22 @@ class Classifier(ClassifierMixin, ForestModel):
         labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
         return labels
 
-    def predict(self, X: Any, *, rounds: int | None = None) -> NDArray[Any]:
+    def predict(
+        self, X: Any, *, rounds: int | None = None, base_margin: Any = None
+    ) -> NDArray[Any]:
         """One of `classes_` for each row, from all rounds or from the first `rounds`."""
-        return self._labels(self._evaluate(X, _RAW, rounds))
+        return self._labels(self._evaluate(X, _RAW, rounds, base_margin))
 
-    def predict_row(self, row: Any) -> Any:
+    def predict_row(self, row: Any, *, base_margin: Any = None) -> Any:
         """The label for one row: a sequence of values, or a dict of them by column name."""
-        scores = self._evaluate_row(row, _RAW)
+        scores = self._evaluate_row(row, _RAW, base_margin)
         if scores.size == 1:  # array operations would double the time
             return self.classes_.item(-1 if scores.item() > self._highest_negative else 0)
         return self.classes_.item(self._class_indices(scores).item())
 
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+    def staged_predict(self, X: Any, *, base_margin: Any = None) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""
-        return map(self._labels, self._evaluate_stages(X, _RAW))
+        return map(self._labels, self._evaluate_stages(X, _RAW, base_margin))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows labelled correctly. It takes any labels that `fit` does."""
@@ -260,14 +313,16 @@ class ProbabilisticClassifier(Classifier):
     def _probabilities(self, answers: Floats) -> Floats:
         return answers if len(self.classes_) > 1 else np.ones((len(answers), 1))
 
-    def predict_proba(self, X: Any, *, rounds: int | None = None) -> Floats:
+    def predict_proba(
+        self, X: Any, *, rounds: int | None = None, base_margin: Any = None
+    ) -> Floats:
         """Each row's probability for each of `classes_`."""
-        return self._probabilities(self._evaluate(X, self._link, rounds))
+        return self._probabilities(self._evaluate(X, self._link, rounds, base_margin))
 
-    def predict_proba_row(self, row: Any) -> Floats:
+    def predict_proba_row(self, row: Any, *, base_margin: Any = None) -> Floats:
         """One row's probability for each of `classes_`. It takes what `predict_row` does."""
-        return self._probabilities(self._evaluate_row(row, self._link)).ravel()
+        return self._probabilities(self._evaluate_row(row, self._link, base_margin)).ravel()
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Any, *, base_margin: Any = None) -> Iterator[Floats]:
         """Yield what `predict_proba` would give after each round."""
-        return map(self._probabilities, self._evaluate_stages(X, self._link))
+        return map(self._probabilities, self._evaluate_stages(X, self._link, base_margin))

@@ -28,15 +28,25 @@ class OneRow:
             needs_finite=needs_finite,
         )
         self.score_table, self._score_values = scorer.score_table, scorer.score_row
-        self._schema = schema
+        if schema.arrays_hold_codes:  # whose source has rules of its own for lists and integers
+            self.score_table = lambda X, link: (
+                scorer.score_table(X, link) if _has_floats(X) else None
+            )
+        self._schema, self._is_particular = schema, schema.arrays_hold_codes
         # A common numeric type could round a large integer that is a level.
         self._dtype = object if rules else None
         self._last_layout: tuple[Any, list[int] | None] = (None, None)
 
     def score_row(self, row: Any, link: _core.Link) -> Floats | None:
+        if self._is_particular and self._needs_general_path(row):
+            return None
         if (answers := self._score_values(row, link)) is not None or type(row) is dict:
             return answers
         return self._score_values(plain_row(row), link)
+
+    def _needs_general_path(self, row: Any) -> bool:
+        is_integers = isinstance(row, np.ndarray) and row.dtype.kind in "iu"
+        return is_integers or (self._schema.lacks_places and not _has_floats(row))
 
     def score_frame(self, X: Any, link: _core.Link) -> Floats | None:
         read = _frame_reader(type(X))  # type: ignore[arg-type]
@@ -73,6 +83,10 @@ class OneRow:
     def _read_arrow(self, frame: Any) -> Any:
         positions, columns = self._positions(frame.column_names, _same_list), frame.columns
         return [columns[place][0].as_py() for place in positions or range(len(columns))]
+
+
+def _has_floats(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype.kind == "f"
 
 
 def _same_list(names: Names, other: Any) -> bool:

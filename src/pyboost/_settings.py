@@ -42,6 +42,12 @@ def share(name: str, value: Any) -> float:
     return amount(name, value, positive=True, high=1)
 
 
+def between(name: str, value: Any, low: float, high: float) -> float:
+    if not (isinstance(value, float | Real) and low < value < high):
+        raise _refuse(name, f"above {low} and below {high}", value)
+    return float(value)
+
+
 def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
     if not (isinstance(value, str) and value in options):
         raise _refuse(name, " or ".join(map(repr, options)), value)

@@ -67,7 +67,7 @@ cdef class Loss:
         return False
 
     def start(self, y, weights):
-        """The score that trees set out from, or one per output. None for the usual one."""
+        """The score that trees set out from, or one per output. None for the best constant."""
         return None
 
 
@@ -90,13 +90,10 @@ cdef class _LossHandle:
     cdef Loss _loss
     cdef LossFunctions _functions
     cdef readonly object capsule
-    cdef readonly bint has_losses
 
     def __cinit__(self, Loss loss not None):
-        cdef double unused = 0
         self._loss = loss
         self._functions.self = <void*>loss
         self._functions.gradients = _gradients
         self._functions.losses = _losses
         self.capsule = PyCapsule_New(&self._functions, kLossCapsule, NULL)
-        self.has_losses = loss.losses(&unused, &unused, &unused, 0, 1)

@@ -1,254 +1,85 @@
 """The engine: second-order histogram boosting. The algorithm is in `src/cpp/grow`."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
-from pyboost import _core
-from pyboost._base import ForestModel, ProbabilisticClassifier, Regressor
-from pyboost._intake.schema import Schema
-from pyboost._intake.table import read_table
-from pyboost._intake.targets import Floats, read_weights
-from pyboost._rows import Rows, Targets, class_targets, numeric_targets
-from pyboost._settings import amount, choice, count, limit, seed, share, threads
-from pyboost.cython_api import Loss, _LossHandle
+from pyboost import _core, _file
+from pyboost._base import NumericModel, ProbabilisticClassifier, Regressor
+from pyboost._intake.targets import Floats
+from pyboost._settings import amount
+from pyboost._training.booster import Booster
+from pyboost._training.given import Given, validation_sets
+from pyboost._training.targets import ClassTargets, Relevances
+from pyboost.callbacks import _read_callbacks
+from pyboost.cython_api import Loss
 
 
-class _ValidationSet(NamedTuple):
-    X: Any
-    y: Any
-    weights: Any
-    names: tuple[str, str, str]  # for messages
-
-
-def _validation_sets(
-    eval_set: Any, eval_weights: Any, X_val: Any, y_val: Any, val_weights: Any
-) -> list[_ValidationSet]:
-    pairs = [] if eval_set is None else eval_set
-    if not isinstance(pairs, Sequence) or not all(
-        isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
-    ):
-        raise TypeError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)]")
-    weights = [None] * len(pairs) if eval_weights is None else eval_weights
-    if not isinstance(weights, Sequence) or len(weights) != len(pairs):
-        raise ValueError("sample_weight_eval_set must be a list with an entry per eval_set pair")
-    sets = []
-    for i, (X, y) in enumerate(pairs):
-        names = (f"X of eval_set[{i}]", f"y of eval_set[{i}]", f"sample_weight_eval_set[{i}]")
-        sets.append(_ValidationSet(X, y, weights[i], names))
-    if X_val is not None and y_val is not None:
-        names = ("X_val", "y_val", "sample_weight_val")
-        sets.append(_ValidationSet(X_val, y_val, val_weights, names))
-    elif X_val is not None or y_val is not None or val_weights is not None:
-        raise ValueError("validation data needs both X_val and y_val")
-    return sets
-
-
-class _Reporter:
-    """Prints every `period` rounds, and the last round."""
-
-    def __init__(self, period: int, metric: str) -> None:
-        self._period, self._metric = period, metric
-        self._unprinted: str | None = None
-
-    def __call__(self, round_index: int, values: list[float]) -> None:
-        scores = (f"validation_{i}-{self._metric}:{value:.6g}" for i, value in enumerate(values))
-        self._unprinted = "\t".join([f"[{round_index}]", *scores])
-        if round_index % self._period == 0:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._unprinted is not None:
-            print(self._unprinted, flush=True)
-        self._unprinted = None
-
-
-def _custom_start(loss: Loss, rows: Rows) -> list[float]:
-    weights = None if rows.weights is None else rows.weights.copy()
-    start = loss.start(rows.y.astype(np.float64), weights)
-    scores = np.ravel([] if start is None else start).astype(np.float64)
-    if not np.isfinite(scores).all():
-        raise ValueError(f"the objective's start must be finite, not {start!r}")
-    return list(scores)
-
-
-class _Booster(ForestModel):
-    _fitted_attributes: ClassVar[tuple[str, ...]] = ("best_iteration_", "evals_result_")
-    _usual_objective: ClassVar[str]
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        objective: str | Loss = "squared_error",
-        learning_rate: float = 0.1,
-        max_depth: int | None = 6,
-        max_leaves: int | None = None,
-        grow_policy: str = "depthwise",
-        min_child_weight: float = 1.0,
-        reg_lambda: float = 1.0,
-        reg_alpha: float = 0.0,
-        gamma: float = 0.0,
-        subsample: float = 1.0,
-        sampling_method: str = "uniform",
-        colsample_bytree: float = 1.0,
-        colsample_bynode: float = 1.0,
-        max_bin: int = 256,
-        categorical_features: Sequence[Hashable] | None = None,
-        early_stopping_rounds: int | None = None,
-        validation_fraction: float = 0.1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ):
-        self.n_estimators = n_estimators
-        self.objective = objective
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.max_leaves = max_leaves
-        self.grow_policy = grow_policy
-        self.min_child_weight = min_child_weight
-        self.reg_lambda = reg_lambda
-        self.reg_alpha = reg_alpha
-        self.gamma = gamma
-        self.subsample = subsample
-        self.sampling_method = sampling_method
-        self.colsample_bytree = colsample_bytree
-        self.colsample_bynode = colsample_bynode
-        self.max_bin = max_bin
-        self.categorical_features = categorical_features
-        self.early_stopping_rounds = early_stopping_rounds
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        return tags
-
-    def _checked_settings(self) -> dict[str, Any]:
-        if not isinstance(self.objective, Loss):
-            choice("objective", self.objective, (self._usual_objective,))
-        return {
-            "n_estimators": count("n_estimators", self.n_estimators, 1),
-            "learning_rate": amount("learning_rate", self.learning_rate, positive=True),
-            "max_depth": limit("max_depth", self.max_depth),
-            "max_leaves": limit("max_leaves", self.max_leaves),
-            "grow_policy": choice("grow_policy", self.grow_policy, ("depthwise", "lossguide")),
-            "min_child_weight": amount("min_child_weight", self.min_child_weight),
-            "reg_lambda": amount("reg_lambda", self.reg_lambda),
-            "reg_alpha": amount("reg_alpha", self.reg_alpha),
-            "gamma": amount("gamma", self.gamma),
-            "subsample": share("subsample", self.subsample),
-            "sampling_method": choice(
-                "sampling_method", self.sampling_method, ("uniform", "gradient_based")
-            ),
-            "colsample_bytree": share("colsample_bytree", self.colsample_bytree),
-            "colsample_bynode": share("colsample_bynode", self.colsample_bynode),
-            "max_bin": count("max_bin", self.max_bin, 2, 256),
-            "early_stopping_rounds": limit("early_stopping_rounds", self.early_stopping_rounds),
-            "validation_fraction": amount(
-                "validation_fraction", self.validation_fraction, positive=True, high=0.9
-            ),
-            "seed": seed(self.random_state),
-        }
-
-    def _read_targets(self, y: Any, weights: Floats | None, rows: int) -> Targets:
-        raise NotImplementedError
-
+class _RowByRow(Booster):
     def fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
         *,
+        base_margin: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        base_margin_val: Any = None,
+        init_model: Any = None,
+        callbacks: Sequence[Any] | None = None,
         verbose: bool | int = False,
     ) -> Self:
-        """Fit the model afresh.
+        """Fit the model: afresh, or on top of `init_model`.
 
         Args:
             X: An array, a list of rows, a pandas, polars or Arrow frame, or a sparse matrix.
-            y: A target or label per row.
+            y: A target or label per row. A regressor also takes several columns of targets.
             sample_weight: A weight per row. Rows of weight zero are ignored.
+            base_margin: An offset per row and output, which is added to the scores.
             eval_set: (X, y) pairs to score after each round, into `evals_result_`. Early stopping
                 watches the last.
-            sample_weight_eval_set: Weights, or None, for each of those pairs.
-            X_val, y_val, sample_weight_val: One more such set, in the form that pipelines pass.
+            sample_weight_eval_set, base_margin_eval_set: An entry, or None, for each of those.
+            X_val, y_val, sample_weight_val, base_margin_val: One more such set, in the form that
+                pipelines pass.
+            init_model: A fitted model of this class, or the path of one, to add rounds to.
+            callbacks: `pyboost.callbacks`, or functions of a `Progress`, to run at each round.
             verbose: Print the scores every this many rounds.
         """
-        settings, thread_count = self._checked_settings(), threads(self.n_jobs)
-        period = int(verbose) if isinstance(verbose, bool) else limit("verbose", verbose)
-        given = _validation_sets(eval_set, sample_weight_eval_set, X_val, y_val, sample_weight_val)
-
-        raw = read_table(X)
-        weights = read_weights(sample_weight, raw.rows, "sample_weight")
-        target = self._read_targets(y, weights, raw.rows)
-        training = target.rows.with_usable_weights(2 * settings["min_child_weight"])
-        held_out = None
-        if settings["early_stopping_rounds"] and not given:
-            training, held_out = training.hold_out(
-                settings["validation_fraction"], target.classes is not None, settings["seed"]
-            )
-        schema = Schema.of(raw, self.categorical_features, training.positions)
-        table = schema.encode(raw)
-
-        validation = [] if held_out is None else [held_out.of(table)]
-        for X_set, y_set, set_weights, names in given:
-            raw_set = schema.read(X_set, type(self).__name__, names[0])
-            rows = target.read_validation(y_set, set_weights, raw_set.rows, names)
-            validation.append(rows.of(schema.encode(raw_set)))
-
-        custom, metric = None, target.metric
-        if isinstance(self.objective, Loss):
-            handle = _LossHandle(self.objective)
-            custom = handle.capsule, _custom_start(self.objective, training)
-            metric = "loss" if handle.has_losses else metric
-
-        reporter = _Reporter(period, metric) if period else None
-        forest, history = _core.boost(
-            settings,
-            0 if target.classes is None else len(target.classes),
-            custom,
-            training.of(table),
-            schema.level_counts(),
-            validation,
-            reporter,
-            thread_count,
-        )
-        if reporter:
-            reporter.flush()
-        self._adopt(
-            forest,
-            schema,
-            best_iteration_=forest.rounds - 1,
-            evals_result_={f"validation_{i}": {metric: h} for i, h in enumerate(history)},
-            **({} if target.classes is None else {"classes_": target.classes}),
-        )
-        return self
+        val = Given(X_val, y_val, sample_weight_val, base_margin_val)
+        sets = validation_sets(eval_set, [sample_weight_eval_set, base_margin_eval_set, None], val)
+        given = Given(X, y, sample_weight, base_margin)
+        return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
 
 
-class BoostRegressor(Regressor, _Booster):
-    """Gradient-boosted trees for squared error.
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoostRegressor(Regressor, _RowByRow):
+    """Gradient-boosted trees for numeric targets.
 
     Args:
         n_estimators: The number of rounds, or with early stopping, the most.
-        objective: "squared_error", or a compiled `pyboost.cython_api.Loss`.
-        learning_rate: The share of each leaf's Newton step that is taken.
+        objective: "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or
+            "tweedie"; a function `(y, scores) -> (gradient, hessian)`; or a compiled loss.
+        quantile_alpha: For "quantile": the quantile, or a rising list for one column each.
+        huber_slope: For "huber": the error beyond which the loss grows linearly.
+        tweedie_variance_power: For "tweedie": between 1 (Poisson) and 2 (gamma).
+        learning_rate: The share of each leaf's step that is taken.
         max_depth: The most splits from root to leaf. None or 0 for no limit.
         max_leaves: The most leaves per tree. None or 0 for no limit.
-        grow_policy: "depthwise" splits level by level, "lossguide" the best leaf first.
+        grow_policy: "depthwise" splits level by level, "lossguide" the best leaf first, and
+            "symmetric" with one split for each level.
         min_child_weight: The least summed Hessian in a leaf.
         reg_lambda: The L2 penalty on leaf values.
         reg_alpha: The L1 penalty on leaf values.
         gamma: The gain that a split must exceed. XGBoost's gamma is twice this one.
+        max_delta_step: The longest step of a leaf, before the learning rate. 0 for no limit.
         subsample: The share of the rows that take part in a round, on average.
         sampling_method: "uniform", or "gradient_based" to favour the rows that are fitted worst.
         colsample_bytree: The share of the columns that each tree may use.
@@ -256,6 +87,13 @@ class BoostRegressor(Regressor, _Booster):
         max_bin: The most bins per numeric column, from 2 to 256.
         categorical_features: Names, positions or a mask of further columns to treat as categories.
             Text and categorical columns always are.
+        monotone_constraints: By column name or position, 1 if scores may only rise with it and -1
+            if they may only fall. Or a list with an entry per column.
+        interaction_constraints: Lists of columns. The tests on a tree's path are all of one list,
+            or all on one column.
+        base_score: The prediction to start from. None for the constant that fits best.
+        eval_metric: A metric's name, a function `(y, predictions) -> float`, or a list of them.
+            None for the loss's own. Early stopping watches the last.
         early_stopping_rounds: Stop after this many rounds without a better validation score, and
             keep the best round.
         validation_fraction: The share of rows held out for early stopping, when `fit` gets no
@@ -265,62 +103,119 @@ class BoostRegressor(Regressor, _Booster):
 
     Attributes:
         best_iteration_: The last round that predictions use, counted from 0.
-        evals_result_: The metric after each round, as `{"validation_0": {"rmse": [...]}}`.
+        evals_result_: The metrics after each round, as `{"validation_0": {"rmse": [...]}}`.
     """
 
-    _usual_objective = "squared_error"
+    objective: str | Loss | Callable[..., Any] = "squared_error"
+    quantile_alpha: float | Sequence[float] = 0.5
+    huber_slope: float = 1.0
+    tweedie_variance_power: float = 1.5
 
-    def _read_targets(self, y: Any, weights: Floats | None, rows: int) -> Targets:
-        return numeric_targets(y, weights, rows)
+    _objectives = (
+        "squared_error",
+        "absolute_error",
+        "huber",
+        "quantile",
+        "poisson",
+        "gamma",
+        "tweedie",
+    )
+    _metrics = ("rmse", "mae")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
-class BoostClassifier(ProbabilisticClassifier, _Booster):
-    """Gradient-boosted trees for log loss, with any number of classes.
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoostClassifier(ProbabilisticClassifier, _RowByRow):
+    """Gradient-boosted trees for any number of classes.
 
-    It takes the settings of `BoostRegressor`, and one more. Its metric is "logloss", or with three
-    or more classes, "mlogloss".
+    It takes the settings of `BoostRegressor`, less those of its losses, and these.
 
     Args:
+        objective: "log_loss", which for three or more classes is the softmax loss; "exponential",
+            AdaBoost's loss, for two; or a function or a compiled loss of log-odds.
         class_weight: A dict from label to weight, or "balanced" to give each class the same total.
             It multiplies the weights of training and validation rows.
+        scale_pos_weight: For two classes, a further such weight for the second.
     """
 
-    _usual_objective = "log_loss"
-    _fitted_attributes = (*_Booster._fitted_attributes, "classes_")
+    objective: str | Loss | Callable[..., Any] = "log_loss"
+    class_weight: Mapping[Any, float] | str | None = None
+    scale_pos_weight: float = 1.0
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        objective: str | Loss = "log_loss",
-        learning_rate: float = 0.1,
-        max_depth: int | None = 6,
-        max_leaves: int | None = None,
-        grow_policy: str = "depthwise",
-        min_child_weight: float = 1.0,
-        reg_lambda: float = 1.0,
-        reg_alpha: float = 0.0,
-        gamma: float = 0.0,
-        subsample: float = 1.0,
-        sampling_method: str = "uniform",
-        colsample_bytree: float = 1.0,
-        colsample_bynode: float = 1.0,
-        max_bin: int = 256,
-        categorical_features: Sequence[Hashable] | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        early_stopping_rounds: int | None = None,
-        validation_fraction: float = 0.1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ):
-        # scikit-learn reads an estimator's settings from its signature, so it must list them all.
-        given = locals()
-        super().__init__(**{name: given[name] for name in _Booster._get_param_names()})
-        self.class_weight = class_weight
+    _objectives = ("log_loss", "exponential")
+    _metrics = ("logloss", "error", "auc", "average_precision")
+    _fitted_attributes = (*Booster._fitted_attributes, "classes_")
 
-    def _read_targets(self, y: Any, weights: Floats | None, rows: int) -> Targets:
-        return class_targets(y, weights, rows, self.class_weight)
+    def _targets(self, earlier: _file.Contents | None) -> ClassTargets:
+        scale = amount("scale_pos_weight", self.scale_pos_weight, positive=True)
+        return ClassTargets(self.class_weight, scale, earlier and earlier.attributes["classes_"])
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, base_margin: Any = None) -> Floats:
         """The same as `predict_raw`, under scikit-learn's name."""
-        return self.predict_raw(X)
+        return self.predict_raw(X, base_margin=base_margin)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoostRanker(NumericModel, Booster):
+    """Gradient-boosted trees whose scores order the rows of a query by their relevance.
+
+    It takes the settings of `BoostRegressor`, less those of its losses.
+
+    Args:
+        objective: "lambdamart", which aims at NDCG; "pairwise", which weighs all pairs alike; or a
+            function `(y, scores, qid) -> (gradient, hessian)`.
+    """
+
+    objective: str | Loss | Callable[..., Any] = "lambdamart"
+
+    _objectives = ("lambdamart", "pairwise")
+    _metrics = ("ndcg", "pairwise")
+
+    def _targets(self, earlier: _file.Contents | None) -> Relevances:
+        return Relevances()
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        qid: Any = None,
+        base_margin: Any = None,
+        eval_set: Sequence[tuple[Any, Any]] | None = None,
+        eval_qid: Sequence[Any] | None = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        qid_val: Any = None,
+        sample_weight_val: Any = None,
+        base_margin_val: Any = None,
+        init_model: Any = None,
+        callbacks: Sequence[Any] | None = None,
+        verbose: bool | int = False,
+    ) -> Self:
+        """Fit as `BoostRegressor` does, with higher `y` for more relevant rows.
+
+        Args:
+            qid, eval_qid, qid_val: Each row's query, as numbers or strings in any order.
+            sample_weight: A weight per row, which must be the same throughout a query.
+        """
+        val = Given(X_val, y_val, sample_weight_val, base_margin_val, qid_val)
+        sets = validation_sets(
+            eval_set, [sample_weight_eval_set, base_margin_eval_set, eval_qid], val
+        )
+        given = Given(X, y, sample_weight, base_margin, qid)
+        return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
+        """The mean NDCG of the queries."""
+        scores = self.predict(X)
+        rows = Relevances().read(Given(X, y, sample_weight, None, qid), len(scores))
+        data = rows.of(_core.Table(len(scores), 1, columns={0: scores}))
+        kept = scores if rows.positions is None else np.take(scores, rows.positions)
+        return _core.Loss("pairwise", 1, []).evaluate(("ndcg", None), data, kept)

@@ -2,8 +2,11 @@
 
 from typing import Any, ClassVar, NoReturn
 
+import numpy as np
+
 from pyboost._base import ForestModel, ProbabilisticClassifier, Regressor
 from pyboost._import import lightgbm, sklearn, xgboost
+from pyboost._import.source import cannot_match
 from pyboost._intake.targets import Floats
 
 _READERS = {"xgboost": xgboost.read, "lightgbm": lightgbm.read, "sklearn": sklearn.read}
@@ -56,6 +59,9 @@ def import_model(fitted: Any) -> ImportedRegressor | ImportedClassifier:
             f"not {type(fitted).__name__}"
         )
     source = _READERS[library](fitted)
+    outputs = np.size(source.start)
+    if source.classes is not None and outputs > 1 and len(source.classes) != outputs:
+        raise cannot_match(f"num_class={outputs} in a classifier of {len(source.classes)} classes")
     model = ImportedRegressor() if source.classes is None else ImportedClassifier()
     model._adopt(
         source.forest(),

@@ -20,6 +20,7 @@ _MODELS: dict[str, type[ForestModel]] = {
         articles.RandomForestClassifier,
         engine.BoostRegressor,
         engine.BoostClassifier,
+        engine.BoostRanker,
         imported.ImportedRegressor,
         imported.ImportedClassifier,
     )
@@ -29,7 +30,7 @@ _MODELS: dict[str, type[ForestModel]] = {
 def _check(contents: _file.Contents, model: type[ForestModel]) -> None:
     if unknown := contents.settings.keys() - model._get_param_names():
         raise _file.damaged(f"{contents.model} has no setting {min(unknown)!r}")
-    if contents.attributes.keys() != set(model._fitted_attributes):
+    if contents.attributes.keys() - model._optional_attributes != set(model._fitted_attributes):
         raise _file.damaged(f"it does not have the attributes of {contents.model}")
     gives_probabilities = contents.link in (_core.Link.softmax, _core.Link.shares)
     if gives_probabilities != issubclass(model, ProbabilisticClassifier):

@@ -66,10 +66,11 @@ struct PyTable {
 // What a pool polls so that Ctrl-C stops its work. Call it with the GIL held.
 std::function<void()> signal_check();
 
+inline constexpr size_t kMaxThreads = 1024;
+
 // Calls work(pool) with the GIL released.
 template <class Work>
 auto without_gil(size_t threads, const Work& work) {
-  constexpr size_t kMaxThreads = 1024;
   ThreadPool pool(std::min(threads, kMaxThreads), signal_check());
   const py::gil_scoped_release released;
   return work(pool);
@@ -89,6 +90,7 @@ void bind_table(py::module_& module);
 void bind_model(py::module_& module);
 void bind_row(py::module_& module);
 void bind_articles(py::module_& module);
+void bind_loss(py::module_& module);
 void bind_engine(py::module_& module);
 
 }  // namespace pyboost::bindings

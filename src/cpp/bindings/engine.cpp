@@ -1,91 +1,121 @@
-#include "bindings/c_api.h"
-#include "bindings/common.h"
-#include "grow/booster.h"
+#include "bindings/engine.h"
+
+#include "bindings/model.h"
+#include "grow/lockstep.h"
 
 namespace pyboost::bindings {
 namespace {
 
-using PyDataset = std::tuple<PyTable, Array<double>, std::optional<Array<double>>>;
-
-Dataset dataset_of(const PyDataset& data) {
-  const auto& [X, y, weights] = data;
-  const std::span<const double> values = weights ? X.per_row(*weights) : std::span<const double>{};
-  if (!std::ranges::all_of(values, [](double weight) { return weight > 0 && weight <= 1e100; })) {
-    throw py::value_error("a weight, times its class weight, must be at most 1e100");
-  }
-  return {X.table, X.per_row(y), Weights(X.table.rows(), values)};
-}
-
 // Python checks each setting and names it. This guards the core against a direct call.
-Settings settings_of(const py::dict& values) {
+Settings settings_of(const py::dict& values, const Loss& loss) {
   const auto count = [&](const char* name) { return values[name].cast<size_t>(); };
+  const auto text = [&](const char* name) { return values[name].cast<std::string>(); };
   const auto amount = [&](const char* name) {
     const auto value = values[name].cast<double>();
     if (!(value >= 0 && value < kInfinity)) throw py::value_error("a setting is out of range");
     return value;
   };
-  return {.n_estimators = count("n_estimators"),
-          .learning_rate = amount("learning_rate"),
-          .max_depth = count("max_depth"),
+  const auto groups =
+      values["interaction_groups"].cast<std::optional<std::vector<std::vector<uint32_t>>>>();
+  return {.max_depth = count("max_depth"),
           .max_leaves = count("max_leaves"),
-          .best_first = values["grow_policy"].cast<std::string>() == "lossguide",
+          .growth = text("grow_policy") == "lossguide"   ? Growth::best_first
+                    : text("grow_policy") == "symmetric" ? Growth::symmetric
+                                                         : Growth::depthwise,
           .min_child_weight = amount("min_child_weight"),
           .reg_lambda = amount("reg_lambda"),
           .reg_alpha = amount("reg_alpha"),
           .gamma = amount("gamma"),
+          .max_delta_step = amount("max_delta_step"),
+          .search_within_delta = amount("max_delta_step") > 0 && !loss.refits_leaves(),
           .subsample = amount("subsample"),
-          .sample_by_gradient = values["sampling_method"].cast<std::string>() == "gradient_based",
+          .sample_by_gradient = text("sampling_method") == "gradient_based",
           .colsample_bytree = amount("colsample_bytree"),
           .colsample_bynode = amount("colsample_bynode"),
           .max_bin = std::max<size_t>(count("max_bin"), 2),
-          .early_stopping_rounds = count("early_stopping_rounds"),
-          .seed = count("seed")};
+          .seed = count("seed"),
+          .monotone = values["monotone"].cast<std::vector<int>>(),
+          .limits_interactions = groups.has_value(),
+          .interaction_groups = groups.value_or(std::vector<std::vector<uint32_t>>{})};
 }
 
-// The user's loss, with its start if it has one.
-using PyLoss = std::pair<py::capsule, std::vector<double>>;
+// The settings, the loss, the training rows, each column's number of levels, the validation rows,
+// the start, and the forest to go on from or None.
+using PyTask = std::tuple<py::dict, PyLoss, PyDataset, std::vector<uint32_t>,
+                          std::vector<PyDataset>, std::vector<double>, py::object>;
 
-std::unique_ptr<Loss> loss_of(size_t classes, const std::optional<PyLoss>& custom) {
-  std::unique_ptr<Loss> usual = classes == 0 ? squared_error() : log_loss(classes);
-  if (!custom) return usual;
-  const void* functions = PyCapsule_GetPointer(custom->first.ptr(), kLossCapsule);
-  if (!functions) throw py::error_already_set();
-  return compiled_loss(*static_cast<const LossFunctions*>(functions), std::move(usual),
-                       custom->second);
-}
+// Holds the threads until it is closed.
+class Trainer {
+ public:
+  static constexpr bool kCheckConstructed = true;
 
-py::tuple train(const py::dict& values, size_t classes, const std::optional<PyLoss>& custom,
-                const PyDataset& training, const Array<uint32_t>& levels,
-                const std::vector<PyDataset>& validation,
-                const std::optional<py::function>& on_round, size_t threads) {
-  const Settings settings = settings_of(values);
-  const std::unique_ptr<Loss> loss = loss_of(classes, custom);
-  const Dataset data = dataset_of(training);
-  const std::span<const uint32_t> level_counts = span_of(levels);
-  std::vector<Dataset> watched;
-  for (const PyDataset& set : validation) watched.push_back(dataset_of(set));
-
-  RoundObserver observer;
-  if (on_round) {
-    observer = [&](size_t round, std::vector<double> metrics) {
-      const py::gil_scoped_acquire held;
-      (*on_round)(round, metrics);
-    };
+  Trainer(std::vector<PyTask> given, const std::vector<PyMetric>& metrics, size_t threads)
+      : given_(std::move(given)) {
+    if (given_.empty()) throw py::value_error("there is nothing to train");
+    std::ranges::transform(metrics, std::back_inserter(metrics_), metric_of);
+    std::vector<Task> tasks;
+    for (const auto& [values, loss, training, levels, validation, start, earlier] : given_) {
+      std::vector<Dataset>& sets = datasets_.emplace_back(std::vector{dataset_of(training)});
+      for (const PyDataset& set : validation) sets.push_back(dataset_of(set));
+      tasks.push_back({settings_.emplace_back(settings_of(values, *loss.loss)), *loss.loss,
+                       sets.front(), levels, std::span(sets).subspan(1), start,
+                       earlier.is_none() ? nullptr : &earlier.cast<const Model&>().forest});
+    }
+    std::function<void()> poll = signal_check();
+    const py::gil_scoped_release released;
+    boosters_ = std::make_unique<Lockstep>(tasks, std::min(threads, kMaxThreads), std::move(poll));
   }
-  // On a tiny table, passing histograms between cores costs more than a second thread saves.
-  constexpr size_t kTinyTable = 16'000;
-  if (data.rows() * data.table.width() * loss->outputs() < kTinyTable) threads = 1;
-  BoostResult result = without_gil(threads, [&](ThreadPool& pool) {
-    return boost(settings, *loss, data, level_counts, watched, observer, pool);
-  });
-  return py::make_tuple(to_python(std::move(result.forest)), result.history);
-}
+
+  auto add_rounds(size_t rounds, double learning_rate) {
+    // Taken out meanwhile: no other call can then reach them, and a failure closes the trainer.
+    open();
+    std::unique_ptr<Lockstep> working = std::move(boosters_);
+    auto values = [&] {
+      const py::gil_scoped_release released;
+      return working->add_rounds(rounds, learning_rate, metrics_);
+    }();
+    boosters_ = std::move(working);
+    return values;
+  }
+
+  py::array_t<double> validation_scores(size_t task, size_t set) const {
+    const std::span<const double> scores = open()[task].validation_scores(set);
+    return py::array_t<double>(scores.size(), scores.data());
+  }
+
+  py::object forest(size_t task, size_t rounds) const {
+    const Forest& whole = open()[task].forest();
+    const auto trees =
+        std::span(whole.trees).first(std::min(rounds, whole.rounds()) * whole.round_size());
+    return to_python({whole.width, whole.features, whole.start, {trees.begin(), trees.end()}});
+  }
+
+  void close() { boosters_.reset(); }
+
+ private:
+  const Lockstep& open() const {
+    if (!boosters_) throw std::runtime_error("the fit is over, or is in the middle of a round");
+    return *boosters_;
+  }
+
+  std::vector<PyTask> given_;
+  std::deque<Settings> settings_;
+  std::deque<std::vector<Dataset>> datasets_;
+  std::vector<Metric> metrics_;
+  std::unique_ptr<Lockstep> boosters_;
+};
 
 }  // namespace
 
 void bind_engine(py::module_& module) {
-  module.def("boost", &train, "settings"_a, "classes"_a, "custom"_a, "training"_a, "levels"_a,
-             "validation"_a, "on_round"_a, "threads"_a);
+  module.attr("MAX_SYMMETRIC_DEPTH") = kMaxSymmetricDepth;
+  bind_class<Trainer>(module, "Trainer")
+      .def(py::init<std::vector<PyTask>, const std::vector<PyMetric>&, size_t>(), "tasks"_a,
+           "metrics"_a, "threads"_a)
+      .def("add_rounds", &Trainer::add_rounds, "rounds"_a, "learning_rate"_a)
+      .def("validation_scores", &Trainer::validation_scores, "task"_a, "index"_a)
+      .def("forest", &Trainer::forest, "task"_a, "rounds"_a)
+      .def("close", &Trainer::close);
 }
 
 }  // namespace pyboost::bindings

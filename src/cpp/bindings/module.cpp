@@ -29,6 +29,7 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_row(module);
   bind_articles(module);
+  bind_loss(module);
   bind_engine(module);
 }
 

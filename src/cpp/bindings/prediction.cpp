@@ -110,6 +110,7 @@ void bind_prediction(py::module_& module, py::class_<Model>& model) {
       .value("sigmoid", Link::sigmoid)
       .value("softmax", Link::softmax)
       .value("shares", Link::shares)
+      .value("sorted", Link::sorted)
       .finalize();
   py::native_enum<Method>(module, "Method", "enum.Enum")
       .value("fastest", Method::fastest)

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "bindings/common.h"
+#include "runtime/random.h"
 
 namespace pyboost::bindings {
 namespace {
@@ -48,18 +49,39 @@ PyTable make_table(size_t rows, size_t width, const std::optional<py::array>& ma
   return {Table(rows, std::move(views), sparse), py::make_tuple(matrix, csr, columns)};
 }
 
+// Calls visit(row, column, cell) for every cell but the absent entries of sparse columns.
+template <class Visit>
+void for_each_cell(const Table& table, const Visit& visit) {
+  std::vector<size_t> dense;
+  for (size_t column = 0; column < table.width(); ++column) {
+    if (!table.is_sparse(column)) dense.push_back(column);
+  }
+  for (size_t row = 0; row < table.rows(); ++row) {
+    for (const size_t column : dense) visit(row, column, table.at(row, column));
+    if (!table.has_sparse()) continue;
+    table.for_each_stored(row, [&](size_t column, double cell) { visit(row, column, cell); });
+  }
+}
+
 py::array_t<double> to_matrix(const PyTable& self) {
   const Table& table = self.table;
   py::array_t<double> matrix({table.rows(), table.width()});
   double* cells = matrix.mutable_data();
-  for (size_t row = 0; row < table.rows(); ++row, cells += table.width()) {
-    for (size_t column = 0; column < table.width(); ++column) {
-      cells[column] = table.is_sparse(column) ? table.absent() : table.at(row, column);
-    }
-    if (!table.has_sparse()) continue;
-    table.for_each_stored(row, [&](size_t column, double cell) { cells[column] = cell; });
-  }
+  if (table.has_sparse()) std::fill_n(cells, matrix.size(), table.absent());
+  for_each_cell(table, [&](size_t row, size_t column, double cell) {
+    cells[row * table.width() + column] = cell;
+  });
   return matrix;
+}
+
+// A hash of the cells, whatever holds them.
+uint64_t digest(const PyTable& self) {
+  uint64_t sum = 0;
+  for_each_cell(self.table, [&](size_t row, size_t column, double cell) {
+    if (cell != 0)
+      sum += Random(row << 32 | column).branch(0).bits(std::isnan(cell) ? 0 : sort_key(cell));
+  });
+  return sum;
 }
 
 }  // namespace
@@ -81,6 +103,7 @@ void bind_table(py::module_& module) {
       .def_property_readonly("rows", [](const PyTable& self) { return self.table.rows(); })
       .def_property_readonly("width", [](const PyTable& self) { return self.table.width(); })
       .def("to_matrix", &to_matrix)
+      .def("digest", &digest)
       .def("select", [](const PyTable& self, const Array<Row>& rows) {
         const py::array_t<Row> own(rows.size(), rows.data());  // checked once, so kept private
         return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own)};

@@ -22,25 +22,6 @@ std::vector<double> read_levels(const Table& table, const Feature& feature) {
   return levels;
 }
 
-class RowsByLevel {
- public:
-  RowsByLevel(std::span<const double> level_of_row, size_t levels)
-      : starts_(levels + 1), rows_(level_of_row.size()) {
-    for (const double level : level_of_row) ++starts_[static_cast<size_t>(level)];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    for (Row row = rows_.size(); row-- > 0;) {
-      rows_[--starts_[static_cast<size_t>(level_of_row[row])]] = row;
-    }
-  }
-
-  std::span<const Row> operator[](size_t level) const {
-    return std::span(rows_).subspan(starts_[level], starts_[level + 1] - starts_[level]);
-  }
-
- private:
-  std::vector<Row> starts_, rows_;
-};
-
 // A training row counts the others of its level, as a new row would.
 std::vector<double> fit_counts(Feature& feature, const Table& table) {
   std::vector<double> values = read_levels(table, feature);
@@ -63,12 +44,13 @@ std::vector<double> fit_means(Feature& feature, const Dataset& data, const MeanT
   };
 
   std::vector<double> values = read_levels(data.table, feature);
-  const RowsByLevel groups(values, feature.by_level.size() - 1);
+  const std::span<const double> targets = data.target(target.index);
+  const RowGroups groups(std::span<const double>(values), feature.by_level.size() - 1);
   feature.by_level[0] = target.prior;
   for (size_t level = 0; level + 1 < feature.by_level.size(); ++level) {
     std::array<Evidence, kFolds> folds;
     for (const Row row : groups[level]) {
-      const double y = target.label ? data.y[row] == *target.label : data.y[row];
+      const double y = target.label ? targets[row] == *target.label : targets[row];
       folds[random.below(kFolds, row)] +=
           {data.weights[row] * (y - target.prior), data.weights[row]};
     }

@@ -19,6 +19,7 @@ namespace pyboost {
 struct MeanTarget {
   double prior;
   std::optional<double> label;
+  size_t index = 0;  // which of a row's targets
 };
 
 struct TrainingFeatures {

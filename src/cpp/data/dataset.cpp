@@ -21,4 +21,16 @@ std::vector<double> Weights::tamed() const {
   return overwhelm && extremes <= 1 + weights.size() / 100 ? weights : std::vector<double>{};
 }
 
+void Dataset::fill_scores(std::span<const double> constants, double* scores,
+                          ThreadPool& pool) const {
+  pool.run_chunks(rows(), 4096, constants.size(), [&](Range some, size_t) {
+    for (size_t output = 0; output < constants.size(); ++output) {
+      const size_t first = output * rows() + some.begin;
+      std::fill_n(scores + first, some.size(), constants[output]);
+      for (size_t i = first; !offsets.empty() && i < first + some.size(); ++i)
+        scores[i] += offsets[i];
+    }
+  });
+}
+
 }  // namespace pyboost

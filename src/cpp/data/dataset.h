@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
 
+#include "data/row_groups.h"
 #include "data/table.h"
 
 namespace pyboost {
@@ -22,6 +24,7 @@ class Weights {
   }
 
   double operator[](size_t row) const { return values_.empty() ? 1 : values_[row]; }
+  std::span<const double> values() const { return values_; }
   double total() const { return total_; }
 
   // Whole weights are applied after every rounding, so that they act exactly as repeated rows.
@@ -43,10 +46,16 @@ class Weights {
 
 struct Dataset {
   const Table& table;
-  std::span<const double> y;  // a number, or a class index
+  std::span<const double> y;  // numbers or class indices, one target's rows after another's
   Weights weights;
+  std::span<const double> offsets = {};           // if any: one output's rows after another's
+  std::shared_ptr<const RowGroups> queries = {};  // for ranking
 
   size_t rows() const { return table.rows(); }
+  std::span<const double> target(size_t index) const { return y.subspan(index * rows(), rows()); }
+
+  // Writes each output's constant plus its offsets, laid out as those are.
+  void fill_scores(std::span<const double> constants, double* scores, ThreadPool& pool) const;
 };
 
 }  // namespace pyboost

@@ -3,7 +3,8 @@
 namespace pyboost {
 
 BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Dataset& data,
-                            std::span<const uint32_t> levels, Random random, ThreadPool& pool) {
+                            std::span<const uint32_t> levels, Random random, bool keeps_overrides,
+                            ThreadPool& pool) {
   const bool needs_means = std::ranges::max(levels) > kMaxSubsetLevels;
   TrainingFeatures made =
       make_features(data, levels, needs_means ? loss.mean_targets(data) : std::vector<MeanTarget>{},
@@ -12,9 +13,10 @@ BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Da
   SparseColumns sparse(data.table, pool);
   std::vector<Cuts> cuts = find_cuts(input, sparse, data.weights, settings.max_bin, pool);
   BinnedColumns columns(input, std::move(sparse), cuts, pool);
-  made.overrides = {};
+  if (!keeps_overrides) made.overrides = {};
   std::vector<FeatureBlock> blocks = make_blocks(columns, cuts, pool);
-  return {std::move(made.features), std::move(cuts), std::move(columns), std::move(blocks)};
+  return {std::move(made.features), std::move(cuts), std::move(columns), std::move(blocks),
+          std::move(made.overrides)};
 }
 
 }  // namespace pyboost

@@ -15,9 +15,11 @@ struct BinnedTraining {
   std::vector<Cuts> cuts;
   BinnedColumns columns;
   std::vector<FeatureBlock> blocks;
+  std::vector<std::vector<double>> overrides;  // see FeatureTable; only if asked for
 };
 
 BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Dataset& data,
-                            std::span<const uint32_t> levels, Random random, ThreadPool& pool);
+                            std::span<const uint32_t> levels, Random random, bool keeps_overrides,
+                            ThreadPool& pool);
 
 }  // namespace pyboost

@@ -1,106 +1,151 @@
 #include "grow/booster.h"
 
-#include <deque>
 #include <stdexcept>
 
-#include "grow/leaf_values.h"
-#include "grow/round_grower.h"
-#include "grow/row_sampler.h"
+#include "loss/start.h"
+#include "predict/scorer.h"
 
 namespace pyboost {
 namespace {
 
 // Independent sources of randomness.
-enum Draw { kFolds, kRows, kColumns };
+enum Draw { kFolds, kRows, kColumns, kPairs };
 
-// Rows that follow each new tree but have no say in it.
-class Validation {
- public:
-  Validation(const Dataset& data, const BinnedTraining& training, const Forest& forest,
-             ThreadPool& pool)
-      : columns_({data.table, training.features}, SparseColumns(data.table, pool), training.cuts,
-                 pool),
-        partition_(columns_, pool),
-        scores_(data, forest.start, pool),
-        leaf_of_row_(data.rows()) {}
-
-  void add(const GrownTree& grown) {
-    partition_.reset();
-    partition_.finish(grown.rules, leaf_of_row_.span());
-    scores_.add(grown.tree, leaf_of_row_.span());
+const Task& checked(const Task& task) {
+  check_dataset(task.training, task.loss);
+  check_columns(task.training.table, {}, task.levels.size());
+  for (const Dataset& data : task.validation) check_dataset(data, task.loss);
+  const size_t outputs = task.loss.outputs(), width = task.levels.size();
+  const Forest* earlier = task.earlier;
+  if (earlier && (earlier->round_size() != outputs || earlier->outputs() != outputs ||
+                  earlier->width != width)) {
+    throw std::invalid_argument("init_model has another number of outputs or columns");
   }
-
-  double metric(const Loss& loss) const { return scores_.metric(loss); }
-
- private:
-  BinnedColumns columns_;
-  RowPartition partition_;
-  Scores scores_;
-  Buffer<uint32_t> leaf_of_row_;
-};
-
-void check(const Dataset& data, const Loss& loss) {
-  if (data.rows() == 0 || data.table.width() == 0) throw std::invalid_argument("X is empty");
-  loss.check_targets(data.y);
+  if (!task.start.empty() && task.start.size() != outputs) {
+    throw std::invalid_argument("the start must have one value per output");
+  }
+  return task;
 }
 
 }  // namespace
 
-BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& training,
-                  std::span<const uint32_t> levels, std::span<const Dataset> validation,
-                  const RoundObserver& observer, ThreadPool& pool) {
-  check(training, loss);
-  check_columns(training.table, {}, levels.size());
-  const std::vector<double> tamed = training.weights.tamed();
-  const Dataset ordinary{training.table, training.y,
-                         tamed.empty() ? training.weights : Weights(training.rows(), tamed)};
-  const Random random(settings.seed);
-  const BinnedTraining binned =
-      bin_training(settings, loss, ordinary, levels, random.branch(kFolds), pool);
-
-  BoostResult result{{levels.size(), binned.features, {}, {}}, {}};
-  Forest& forest = result.forest;
-  const bool can_split = std::ranges::any_of(binned.cuts, &Cuts::can_split);
-  forest.start = can_split ? loss.start(ordinary) : loss.best_constant(training);
-
-  std::deque<Validation> watched;
-  for (const Dataset& data : validation) {
-    check(data, loss);
-    check_columns(data.table, forest.features, forest.width);
-    watched.emplace_back(data, binned, forest, pool);
-    result.history.emplace_back();
+void check_dataset(const Dataset& data, const Loss& loss) {
+  if (data.rows() == 0 || data.table.width() == 0) throw std::invalid_argument("X is empty");
+  if (data.y.size() != loss.targets() * data.rows() ||
+      loss.needs_queries() != (data.queries != nullptr) ||
+      (!data.offsets.empty() && data.offsets.size() != loss.outputs() * data.rows())) {
+    throw std::invalid_argument("the targets, offsets or queries do not suit the loss");
   }
+  const TargetRange range = loss.valid_targets();
+  if (!std::ranges::all_of(data.y, [&](double y) { return range.contains(y); }) ||
+      !std::ranges::all_of(data.offsets,
+                           [](double offset) { return TargetRange{}.contains(offset); })) {
+    throw std::invalid_argument("a target or an offset is out of range");
+  }
+}
 
-  Scores scores(training, forest.start, pool);
-  Gradients gradients(training, loss, scores.values());
-  RowSampler sampler(settings, training.rows(), loss.outputs());
-  RoundGrower grower(settings, training, binned, gradients, loss.outputs(), pool);
-  const RoundGrower::Receiver add_tree = [&](GrownTree& grown, std::span<const uint32_t> leaves) {
-    set_values(grown, leaves, settings, loss, scores);
-    scores.add(grown.tree, leaves);
-    for (Validation& set : watched) set.add(grown);
-    forest.trees.push_back(grown.tree);
-  };
-  const bool stops_early = settings.early_stopping_rounds > 0 && !watched.empty();
+Booster::Validation::Validation(const Dataset& data, const BinnedTraining& training,
+                                const Forest& forest, ThreadPool& pool)
+    : columns({data.table, training.features}, SparseColumns(data.table, pool), training.cuts,
+              pool),
+      partition(columns, pool),
+      scores(data, forest.start, pool),
+      leaf_of_row(data.rows()) {}
 
-  size_t best_round = 0;
-  for (size_t round = 0; round < settings.n_estimators; ++round) {
-    pool.checkpoint();
-    const RowSample sample = sampler.draw(random.branch(kRows).branch(round), gradients, pool);
-    gradients.start_round(sample, pool);
-    grower.grow(sample.mask, random.branch(kColumns).branch(round), add_tree);
+void Booster::Validation::add(const GrownTree& grown) {
+  partition.reset();
+  partition.finish(grown.rules, leaf_of_row.span());
+  scores.add(grown.tree, leaf_of_row.span());
+}
 
-    std::vector<double> metrics;
-    for (const Validation& set : watched) {
-      result.history[metrics.size()].push_back(set.metric(loss));
-      metrics.push_back(result.history[metrics.size()].back());
+Booster::Booster(const Task& task, ThreadPool& pool)
+    : task_(checked(task)),
+      pool_(pool),
+      random_(task.settings.seed),
+      tamed_weights_(task.training.weights.tamed()),
+      binned_(bin_training(task.settings, task.loss, ordinary(), task.levels,
+                           random_.branch(kFolds), task.earlier != nullptr, pool)),
+      forest_(first_forest()),
+      scores_(task.training, forest_.start, pool),
+      gradients_(task.training, task.loss, scores_.values()),
+      sampler_(task.settings, task.training.rows(), task.loss.outputs()),
+      grower_(task.settings, task.training, binned_, gradients_, task.loss.outputs(), pool),
+      values_(task.settings, task.training, task.loss, binned_.features, scores_, pool) {
+  for (const Dataset& data : task.validation) {
+    check_columns(data.table, forest_.features, forest_.width);
+    watched_.emplace_back(data, binned_, forest_, pool);
+  }
+  if (!forest_.trees.empty()) catch_up();
+}
+
+Dataset Booster::ordinary() const {
+  Dataset data = task_.training;
+  if (!tamed_weights_.empty()) data.weights = Weights(data.rows(), tamed_weights_);
+  return data;
+}
+
+Forest Booster::first_forest() {
+  if (task_.earlier) {
+    Forest forest = *task_.earlier;
+    places_ = forest.take_in(binned_.features);
+    return forest;
+  }
+  Forest forest{
+      task_.levels.size(), binned_.features, {task_.start.begin(), task_.start.end()}, {}};
+  if (forest.start.empty()) {
+    const bool can_split = std::ranges::any_of(binned_.cuts, &Cuts::can_split);
+    forest.start =
+        find_start(task_.loss, can_split ? ordinary() : task_.training, can_split, pool_);
+  }
+  return forest;
+}
+
+// Adds the earlier trees to the scores. Where they test a statistic that this table gives too, its
+// rows get the values that leave out their own targets, as they did then.
+void Booster::catch_up() {
+  start_round(0);  // the first round's gradients set the scale that later ones are judged by
+  std::vector<std::vector<double>> overrides(forest_.features.size());
+  for (size_t i = 0; i < binned_.overrides.size(); ++i)
+    overrides[places_[i]] = std::move(binned_.overrides[i]);
+  const Scorer scorer(forest_, {0, forest_.rounds()});
+  scorer.add_to({task_.training.table, forest_.features, overrides}, scores_.values(), pool_);
+  for (size_t set = 0; set < watched_.size(); ++set) {
+    scorer.add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
+                  pool_);
+  }
+}
+
+RowSample Booster::start_round(size_t round) {
+  task_.loss.prepare(task_.training, scores_.values(), random_.branch(kPairs).branch(round), pool_);
+  const RowSample sample = sampler_.draw(random_.branch(kRows).branch(round), gradients_, pool_);
+  gradients_.start_round(sample, pool_);
+  return sample;
+}
+
+void Booster::add_round(double learning_rate) {
+  pool_.checkpoint();
+  const size_t round = forest_.rounds();
+  const RowSample sample = start_round(round);
+  grower_.grow(sample.mask, random_.branch(kColumns).branch(round),
+               [&](GrownTree& grown, std::span<const uint32_t> leaves) {
+                 values_.set(grown, leaves, learning_rate);
+                 scores_.add(grown.tree, leaves);
+                 for (Validation& set : watched_) set.add(grown);
+                 for (Node& node : forest_.trees.emplace_back(grown.tree).nodes) {
+                   if (!places_.empty() && !node.is_leaf()) node.feature = places_[node.feature];
+                 }
+               });
+}
+
+std::vector<std::vector<double>> Booster::evaluate(std::span<const Metric> metrics) const {
+  std::vector<std::vector<double>> values(watched_.size());
+  for (size_t set = 0; set < values.size(); ++set) {
+    for (const Metric& metric : metrics) {
+      values[set].push_back(pyboost::evaluate(metric, task_.loss, task_.validation[set],
+                                              validation_scores(set), pool_));
     }
-    if (observer) observer(round, metrics);
-    if (!stops_early || metrics.back() < result.history.back()[best_round]) best_round = round;
-    if (stops_early && round - best_round >= settings.early_stopping_rounds) break;
   }
-  forest.trees.resize(std::min(forest.trees.size(), (best_round + 1) * loss.outputs()));
-  return result;
+  return values;
 }
 
 }  // namespace pyboost

@@ -1,28 +1,79 @@
-// The engine: table -> bins -> gradients -> trees -> forest.
+// The engine: table -> bins -> gradients -> trees -> forest, a round at a time.
 #pragma once
 
-#include <functional>
+#include <deque>
 #include <span>
 #include <vector>
 
-#include "grow/settings.h"
-#include "loss/loss.h"
+#include "grow/leaf_values.h"
+#include "grow/round_grower.h"
+#include "grow/row_sampler.h"
+#include "loss/metrics.h"
 #include "model/forest.h"
 
 namespace pyboost {
 
-struct BoostResult {
-  Forest forest;                             // up to the best round
-  std::vector<std::vector<double>> history;  // per validation set and round
+// All that it refers to must outlive the booster.
+struct Task {
+  const Settings& settings;
+  Loss& loss;
+  const Dataset& training;
+  std::span<const uint32_t> levels;  // each column's number of them, and 0 for numbers
+  std::span<const Dataset> validation;
+  std::span<const double> start;  // empty for the loss's own
+  // A forest to go on from. On the same table, the rounds are those that it would have gone on to.
+  const Forest* earlier;
 };
 
-// Told of each round, with the metric of each validation set.
-using RoundObserver = std::function<void(size_t round, std::vector<double> metrics)>;
+// Throws unless the loss is defined for the rows.
+void check_dataset(const Dataset& data, const Loss& loss);
 
-// `levels` has each column's number of levels, and 0 for a column of numbers. Early stopping
-// watches the last validation set.
-BoostResult boost(const Settings& settings, const Loss& loss, const Dataset& training,
-                  std::span<const uint32_t> levels, std::span<const Dataset> validation,
-                  const RoundObserver& observer, ThreadPool& pool);
+class Booster {
+ public:
+  Booster(const Task& task, ThreadPool& pool);
+  Booster(const Booster&) = delete;
+
+  void add_round(double learning_rate);
+
+  const Forest& forest() const { return forest_; }
+  std::span<const double> validation_scores(size_t set) const {
+    return watched_.at(set).scores.values();
+  }
+
+  // Per validation set and metric.
+  std::vector<std::vector<double>> evaluate(std::span<const Metric> metrics) const;
+
+ private:
+  // Rows that follow each new tree but have no say in it.
+  struct Validation {
+    Validation(const Dataset& data, const BinnedTraining& training, const Forest& forest,
+               ThreadPool& pool);
+    void add(const GrownTree& grown);
+
+    BinnedColumns columns;
+    RowPartition partition;
+    Scores scores;
+    Buffer<uint32_t> leaf_of_row;
+  };
+
+  Dataset ordinary() const;
+  Forest first_forest();
+  void catch_up();
+  RowSample start_round(size_t round);
+
+  Task task_;
+  ThreadPool& pool_;
+  Random random_;
+  std::vector<double> tamed_weights_;
+  BinnedTraining binned_;
+  std::vector<int32_t> places_;  // of the binned features, among the forest's
+  Forest forest_;
+  Scores scores_;
+  Gradients gradients_;
+  RowSampler sampler_;
+  RoundGrower grower_;
+  LeafValues values_;
+  std::deque<Validation> watched_;
+};
 
 }  // namespace pyboost

@@ -15,7 +15,7 @@ class Frontier {
  public:
   explicit Frontier(const Settings& settings)
       // With no limit on leaves both orders give the same tree, and whole levels are faster.
-      : best_first_(settings.best_first && settings.max_leaves > 0),
+      : best_first_(settings.growth == Growth::best_first && settings.max_leaves > 0),
         splits_left_(settings.max_leaves > 0 ? settings.max_leaves - 1 : SIZE_MAX) {}
 
   void add(uint32_t node, size_t depth, double gain) {

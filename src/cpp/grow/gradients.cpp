@@ -56,8 +56,7 @@ Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const doub
       first_typical_(2 * outputs_) {}
 
 void Gradients::compute(Range rows, ByOutput<double> series) const {
-  loss_.gradients(data_.y.subspan(rows.begin, rows.size()), {&scores_[rows.begin], data_.rows()},
-                  series, {series[outputs_], series.stride});
+  loss_.gradients(Chunk::of(data_, scores_, rows), series, {series[outputs_], series.stride});
   const std::span<const double> weights = data_.weights.factors();
   if (weights.empty() && sample_.mask.empty()) return;
 

@@ -22,12 +22,15 @@ class HistogramCache {
     for (Buffer<Word>& slab : slabs_) free_histograms_of(slab);
   }
 
+  size_t capacity() const {
+    return std::max(kMinSlabs, budget_words_ / (per_slab() * words_)) * per_slab();
+  }
+
   // Null when the cache is full.
   Word* take() {
     if (free_.empty()) {
-      const size_t slab_words = std::max<size_t>(kSlabWords / words_, 1) * words_;
-      if (slabs_.size() >= std::max(kMinSlabs, budget_words_ / slab_words)) return nullptr;
-      free_histograms_of(slabs_.emplace_back(slab_words));
+      if (slabs_.size() * per_slab() >= capacity()) return nullptr;
+      free_histograms_of(slabs_.emplace_back(per_slab() * words_));
     }
     Word* histogram = free_.back();
     free_.pop_back();
@@ -41,6 +44,8 @@ class HistogramCache {
  private:
   static constexpr size_t kSlabWords = (size_t{1} << 20) / sizeof(Word);
   static constexpr size_t kMinSlabs = 2;
+
+  size_t per_slab() const { return std::max<size_t>(kSlabWords / words_, 1); }
 
   void free_histograms_of(Buffer<Word>& slab) {
     for (size_t first = 0; first < slab.size(); first += words_) free_.push_back(&slab[first]);

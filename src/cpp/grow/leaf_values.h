@@ -1,18 +1,41 @@
-// Gives a grown tree its values: -G / (H + lambda), times the learning rate.
+// Gives a grown tree its values: -G / (H + lambda) or the loss's own step, times the learning rate.
 //
-// That is a Newton step, and it overshoots wildly where a loss is nearly flat, as log loss is for a
-// rare class. So a step longer than the loss trusts must earn its length: it needs H + lambda of at
-// least 1, and must lower the loss of the leaf's rows. Otherwise it is cut short.
+// A Newton step overshoots wildly where a loss is nearly flat, as log loss is for a rare class. So
+// a step longer than the loss trusts must earn its length: it needs H + lambda of at least 1, and
+// must lower the loss of the leaf's rows. Otherwise it is cut short.
+//
+// Monotone constraints are enforced last, on the final values, so they hold whatever came before.
 #pragma once
 
 #include <span>
 
-#include "grow/scores.h"
+#include "grow/leaf_refit.h"
 #include "grow/tree_grower.h"
 
 namespace pyboost {
 
-void set_values(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Settings& settings,
-                const Loss& loss, const Scores& scores);
+class LeafValues {
+ public:
+  LeafValues(const Settings& settings, const Dataset& data, const Loss& loss,
+             std::span<const Feature> features, const Scores& scores, ThreadPool& pool)
+      : settings_(settings),
+        loss_(loss),
+        features_(features),
+        scores_(scores),
+        refit_(data, loss, pool) {}
+
+  void set(GrownTree& grown, std::span<const uint32_t> leaf_of_row, double learning_rate);
+
+ private:
+  void set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row);
+  void cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_row) const;
+  void make_monotone(Tree& tree) const;
+
+  const Settings& settings_;
+  const Loss& loss_;
+  std::span<const Feature> features_;
+  const Scores& scores_;
+  LeafRefit refit_;
+};
 
 }  // namespace pyboost

@@ -10,10 +10,6 @@ constexpr size_t kMaxPartCells = size_t{1} << 19;  // per worker
 constexpr size_t kMinRowsPerVisit = 256;           // to pay for bringing a part into cache
 
 // One node's pass over the features of a block.
-//
-// When the rows outside a feature's commonest bin weigh too little to make a leaf, neither this
-// node nor any below it can split on it. The cell after the feature's running totals records that,
-// and saves most of the work on sparse data.
 template <class Width>
 struct NodeScan {
   using Cell = typename Width::Cell;
@@ -21,11 +17,7 @@ struct NodeScan {
   const SearchNode& node;
   const Penalties& penalties;
   Split& best;
-  SplitScan<Width> splits{penalties, node.total};
-
-  static bool is_spent(const FeatureBlock::Member& member, const Cell* running) {
-    return Width::unpack(running[member.value_bins]).h != 0;
-  }
+  SplitScan<Width> splits{penalties, node.total, node.bounds};
 
   static void set_spent(const FeatureBlock::Member& member, Cell* running, bool is_spent) {
     running[member.value_bins] = Width::pack({0, is_spent});
@@ -37,13 +29,15 @@ struct NodeScan {
         Width::unpack(common ? running[common] - running[common - 1] : running[0]);
     const bool is_spent = !node.can_split || node.total.h - in_common.h < penalties.min_h;
     set_spent(member, running, is_spent);
-    if (is_spent || (!node.columns.is_everything() && !node.columns.contains(feature.column))) {
+    if (is_spent || penalties.settings.growth == Growth::symmetric ||
+        !node.may_test(feature.column)) {
       return;
     }
     if (feature.kind == FeatureKind::level) {
       splits.scan_levels(member.feature, running, member.value_bins, best);
     } else {
-      splits.scan_numbers(member.feature, running, member.value_bins, best);
+      splits.scan_numbers(member.feature, penalties.settings.direction(feature.column), running,
+                          member.value_bins, best);
     }
   }
 };
@@ -169,7 +163,7 @@ void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties
     const size_t place = piece.layout->block->first_cell + member.first_cell;
     Cell* running = built.histogram ? cells_at<Width>(built.histogram, place) : unkept.data();
     Cell* parent = subtracted ? cells_at<Width>(subtracted->histogram, place) : nullptr;
-    if (parent && first.is_spent(member, parent)) {
+    if (parent && is_spent<Width>(member, parent)) {
       first.set_spent(member, running, true);
       continue;
     }

@@ -19,10 +19,25 @@ struct SearchNode {
   uint32_t id = 0;
   Sums total;
   bool can_split = false;
-  Subset columns;             // those it may split on
+  Subset columns;                                // those it may split on
+  std::optional<std::vector<uint32_t>> allowed;  // and if it has these, only among them
+  Bounds bounds;
   Word* histogram = nullptr;  // where its histogram is kept, if anywhere
   Split best;
+
+  bool may_test(uint32_t column) const {
+    return (columns.is_everything() || columns.contains(column)) &&
+           (!allowed || std::ranges::binary_search(*allowed, column));
+  }
 };
+
+// When the rows outside a feature's commonest bin weigh too little to make a leaf, neither the node
+// nor any below it can split on it, and its running totals are not kept up. The cell after them
+// records that, which saves most of the work on sparse data.
+template <class Width>
+bool is_spent(const FeatureBlock::Member& member, const typename Width::Cell* running) {
+  return Width::unpack(running[member.value_bins]).h != 0;
+}
 
 // A node to build from its rows, and perhaps its sibling, whose `histogram` holds their parent's.
 struct SearchJob {
@@ -42,7 +57,9 @@ class NodeSearch {
   bool is_worth_keeping(size_t rows) const { return rows * cells_per_row_ >= cells_in_use_; }
   size_t histogram_words() const;
 
-  // Sets each node's `best`.
+  std::span<const PickedBlock> layouts() const { return layouts_; }
+
+  // Builds each node's histogram and, unless the tree is symmetric, sets its `best`.
   void search(std::span<const SearchJob> jobs, const Penalties& penalties);
 
  private:

@@ -31,6 +31,10 @@ class Quantizer {
     return reinterpret_cast<const typename Width::Cell*>(cells_.data());
   }
 
+  Sums sum(std::span<const Row> rows) const {
+    return is_wide_ ? sum<Wide>(rows) : sum<Narrow>(rows);
+  }
+
   // The sums of g and h over the rows at each of `nodes` nodes.
   std::vector<RealSums> sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
                                     ThreadPool& pool) const;
@@ -47,6 +51,13 @@ class Quantizer {
     std::vector<Lowered> lowered;   // by row
     double least_that_matters = 0;  // the penalties ignore anything much smaller
   };
+
+  template <class Width>
+  Sums sum(std::span<const Row> rows) const {
+    typename Width::Cell total{};
+    for (const Row row : rows) total += cells<Width>()[row];
+    return Width::unpack(total);
+  }
 
   void measure(Order order, ThreadPool& pool);
   ChunkValues read(Range rows, ChunkSpace& space) const;

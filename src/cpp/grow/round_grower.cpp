@@ -1,17 +1,14 @@
 #include "grow/round_grower.h"
 
 namespace pyboost {
-namespace {
 
-bool whole_trees_are_faster(size_t rows, size_t features, size_t outputs, size_t threads) {
+bool whole_trees_are_faster(size_t rows, size_t features, size_t trees, size_t threads) {
   constexpr size_t kMaxRows = size_t{1} << 17;  // each thread needs its own arrays of rows
   constexpr double kCellsPerThread = 400'000;   // what keeps a thread busy within one tree
-  const double by_tree = static_cast<double>(outputs) / ceil_div(outputs, threads);
+  const double by_tree = static_cast<double>(trees) / ceil_div(trees, threads);
   const double within_tree = std::min<double>(threads, rows * features / kCellsPerThread);
   return rows <= kMaxRows && by_tree > 1 && by_tree >= 0.8 * within_tree;
 }
-
-}  // namespace
 
 RoundGrower::RoundGrower(const Settings& settings, const Dataset& data,
                          const BinnedTraining& binned, const Gradients& gradients, size_t outputs,

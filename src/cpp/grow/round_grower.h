@@ -11,6 +11,9 @@
 
 namespace pyboost {
 
+// Whether independent trees are best grown each on one thread.
+bool whole_trees_are_faster(size_t rows, size_t features, size_t trees, size_t threads);
+
 class RoundGrower {
  public:
   using Receiver = std::function<void(GrownTree&, std::span<const uint32_t> leaf_of_row)>;

@@ -14,14 +14,13 @@ class Scores {
   Scores(const Dataset& data, std::span<const double> start, ThreadPool& pool);
 
   std::span<const double> values() const { return values_.span(); }
+  std::span<double> values() { return values_.span(); }
 
   void add(const Tree& tree, std::span<const uint32_t> leaf_of_row);
 
   // Per node: how adding `tree` would change the loss of its rows, for the `wanted` leaves.
   std::vector<double> loss_changes(const Tree& tree, std::span<const uint32_t> leaf_of_row,
                                    std::span<const uint8_t> wanted, const Loss& loss) const;
-
-  double metric(const Loss& loss) const;
 
  private:
   const Dataset& data_;

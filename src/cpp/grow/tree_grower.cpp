@@ -35,31 +35,23 @@ TreeGrower::TreeGrower(const Settings& settings, const Dataset& data, const Binn
 GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
                            std::span<uint32_t> leaf_of_row) {
   gradients_.quantize(output, pool_);
-  Growth growth{Penalties(settings_, gradients_.scale()), random.branch(0), Frontier(settings_)};
+  TreeState state{Penalties(settings_, gradients_.scale()), random.branch(0), Frontier(settings_)};
   const Subset columns =
       Subset::by_count(usable_columns_, settings_.colsample_bytree, random.branch(1));
-  std::ranges::copy_if(usable_columns_, std::back_inserter(growth.columns),
+  std::ranges::copy_if(usable_columns_, std::back_inserter(state.columns),
                        [&](uint32_t column) { return columns.contains(column); });
   search_.pick_features(columns, output);
   cache_.reset(search_.histogram_words());
   partition_.reset(sample);
 
-  growth.result.tree = {.nodes = {Node{}}, .output = static_cast<int32_t>(output)};
-  Leaf& root = add_leaf(growth, gradients_.total(), 0);
-  if (root.can_split) search(growth, std::array{SearchJob{&root}});
-  offer(growth, root);
+  state.result.tree = {.nodes = {Node{}}, .output = static_cast<int32_t>(output)};
+  Leaf& root = add_leaf(state, 0);
+  root.bounds = state.penalties.root_bounds();
+  open(state, root, gradients_.total());
+  settings_.growth == Growth::symmetric ? grow_symmetric(state) : grow_freely(state);
 
-  std::vector<Rule>& rules = growth.result.rules;
-  for (std::vector<uint32_t> batch; !(batch = growth.frontier.next_batch()).empty();) {
-    if (rules[batch.front()].is_leaf()) {
-      std::vector<uint32_t> parents = batch;
-      std::ranges::copy_if(growth.frontier.likely_next(), std::back_inserter(parents),
-                           [&](uint32_t id) { return rules[id].is_leaf(); });
-      make_children(growth, parents);
-    }
-    for (const uint32_t id : batch) split(growth, growth.nodes[id]);
-  }
-  for (const Leaf& node : growth.nodes) {
+  std::vector<Rule>& rules = state.result.rules;
+  for (const Leaf& node : state.nodes) {
     if (!node.is_split) rules[node.id].left = 0;
   }
 
@@ -68,34 +60,85 @@ GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
     partition_.reset_to_unsampled();
     partition_.finish(rules, leaf_of_row);
   }
-  growth.result.sums = gradients_.sum_by_leaf(leaf_of_row, growth.result.tree.nodes.size(), pool_);
-  return std::move(growth.result);
+  state.result.sums = gradients_.sum_by_leaf(leaf_of_row, state.result.tree.nodes.size(), pool_);
+  return std::move(state.result);
 }
 
-TreeGrower::Leaf& TreeGrower::add_leaf(Growth& growth, Sums total, size_t depth) const {
-  Leaf& leaf = growth.nodes.emplace_back();
-  growth.result.rules.emplace_back();
-  leaf.id = growth.nodes.size() - 1;
-  leaf.total = total;
-  leaf.depth = depth;
-  leaf.can_split = (settings_.max_depth == 0 || depth < settings_.max_depth) &&
-                   total.h / 2 >= growth.penalties.min_h && !growth.frontier.is_full();
-  if (leaf.can_split) {
-    leaf.columns =
-        Subset::by_count(growth.columns, settings_.colsample_bynode, growth.random.branch(leaf.id));
+void TreeGrower::grow_freely(TreeState& state) {
+  Leaf& root = state.nodes[0];
+  if (root.can_split) search(state, std::array{SearchJob{&root}});
+  offer(state, root);
+
+  const std::vector<Rule>& rules = state.result.rules;
+  for (std::vector<uint32_t> batch; !(batch = state.frontier.next_batch()).empty();) {
+    if (rules[batch.front()].is_leaf()) {
+      std::vector<uint32_t> parents = batch;
+      std::ranges::copy_if(state.frontier.likely_next(), std::back_inserter(parents),
+                           [&](uint32_t id) { return rules[id].is_leaf(); });
+      make_children(state, parents);
+    }
+    for (const uint32_t id : batch) {
+      split(state, state.nodes[id]);
+      for (const uint32_t side : {0, 1}) offer(state, state.nodes[rules[id].left + side]);
+    }
   }
+}
+
+TreeGrower::Leaf& TreeGrower::add_leaf(TreeState& state, size_t depth) const {
+  Leaf& leaf = state.nodes.emplace_back();
+  state.result.rules.emplace_back();
+  leaf.id = state.nodes.size() - 1;
+  leaf.depth = depth;
   return leaf;
 }
 
-void TreeGrower::offer(Growth& growth, const Leaf& leaf) const {
-  if (leaf.gain > settings_.gamma) growth.frontier.add(leaf.id, leaf.depth, leaf.gain);
+// Gives a leaf its sums, and settles what it may split on.
+void TreeGrower::open(TreeState& state, Leaf& leaf, Sums total) const {
+  leaf.total = total;
+  leaf.can_split = (settings_.max_depth == 0 || leaf.depth < settings_.max_depth) &&
+                   total.h / 2 >= state.penalties.min_h && !state.frontier.is_full();
+  if (!leaf.can_split) return;
+  if (!leaf.path.empty())
+    leaf.allowed = may_interact(settings_.interaction_groups, leaf.path, state.columns);
+  const Random random =
+      state.random.branch(settings_.growth == Growth::symmetric ? leaf.depth : leaf.id);
+  leaf.columns = Subset::by_count(leaf.allowed ? *leaf.allowed : state.columns,
+                                  settings_.colsample_bynode, random);
+}
+
+// Returns whether either child may split in turn.
+bool TreeGrower::open_children(TreeState& state, const Leaf& parent) {
+  const Split& split = parent.best;
+  const uint32_t column = features_[split.feature].column,
+                 first = state.result.rules[parent.id].left;
+  Leaf &left = state.nodes[first], &right = state.nodes[first + 1];
+  const Sums sums[] = {split.left, parent.total - split.left};
+  if (state.penalties.has_bounds) {
+    const bool has_order = sums[0].h > 0 && sums[1].h > 0 &&
+                           split.last_left_bin + 1 < cuts_[split.feature].value_bins();
+    std::tie(left.bounds, right.bounds) =
+        parent.bounds.divide(has_order ? settings_.direction(column) : 0,
+                             state.penalties.step(sums[0], {}), state.penalties.step(sums[1], {}));
+  }
+  if (settings_.limits_interactions) {
+    std::ranges::set_union(parent.path, std::array{column}, std::back_inserter(left.path));
+    right.path = left.path;
+  }
+  open(state, left, sums[0]);
+  open(state, right, sums[1]);
+  if (!left.can_split && !right.can_split) cache_.give_back(parent.histogram);
+  return left.can_split || right.can_split;
+}
+
+void TreeGrower::offer(TreeState& state, const Leaf& leaf) const {
+  if (leaf.gain > settings_.gamma) state.frontier.add(leaf.id, leaf.depth, leaf.gain);
 }
 
 // Enters in the tree a split whose children are ready.
-void TreeGrower::split(Growth& growth, Leaf& parent) const {
-  std::vector<Rule>& rules = growth.result.rules;
+void TreeGrower::split(TreeState& state, Leaf& parent) const {
+  std::vector<Rule>& rules = state.result.rules;
   const Split& split = parent.best;
-  Node& node = growth.result.tree.branch(rules[parent.id].node, split.feature);
+  Node& node = state.result.tree.branch(rules[parent.id].node, split.feature);
   node.missing_left = split.missing_left;
   node.right_levels = split.right_levels;
   if (features_[split.feature].kind != FeatureKind::level) {
@@ -105,49 +148,44 @@ void TreeGrower::split(Growth& growth, Leaf& parent) const {
     node.threshold = bin < thresholds.size() ? thresholds[bin] : kInfinity;
   }
   parent.is_split = true;
-  for (const uint32_t side : {0, 1}) {
-    const uint32_t child = rules[parent.id].left + side;
-    rules[child].node = node.left + side;
-    offer(growth, growth.nodes[child]);
-  }
+  for (const uint32_t side : {0, 1}) rules[rules[parent.id].left + side].node = node.left + side;
 }
 
-void TreeGrower::set_rule(Growth& growth, const Leaf& parent) const {
+void TreeGrower::add_children(TreeState& state, const Leaf& parent) const {
   const Split& split = parent.best;
   const Cuts& cuts = cuts_[split.feature];
-  Rule& rule = growth.result.rules[parent.id];
+  Rule& rule = state.result.rules[parent.id];
   rule.feature = split.feature;
-  rule.left = growth.nodes.size();
+  rule.left = state.nodes.size();
   if (features_[split.feature].kind == FeatureKind::level) {
     rule.right_bins[0] = static_cast<uint32_t>(split.right_levels);
   } else {
     rule.send_right({split.last_left_bin + size_t{1}, cuts.value_bins()});
   }
   if (!split.missing_left) rule.send_right({cuts.missing_bin(), cuts.missing_bin() + 1});
+  add_leaf(state, parent.depth + 1);
+  add_leaf(state, parent.depth + 1);
 }
 
 // Divides the parents' rows, and finds each child's best split.
-void TreeGrower::make_children(Growth& growth, std::span<const uint32_t> parents) {
+void TreeGrower::make_children(TreeState& state, std::span<const uint32_t> parents) {
   std::vector<uint32_t> continuing;  // the nodes with a child that may split in turn
   for (const uint32_t id : parents) {
-    const Leaf& parent = growth.nodes[id];
-    set_rule(growth, parent);
-    const Leaf& left = add_leaf(growth, parent.best.left, parent.depth + 1);
-    const Leaf& right = add_leaf(growth, parent.total - parent.best.left, parent.depth + 1);
-    if (left.can_split || right.can_split) {
-      continuing.push_back(id);
-    } else {
-      cache_.give_back(parent.histogram);
-    }
+    add_children(state, state.nodes[id]);
+    if (open_children(state, state.nodes[id])) continuing.push_back(id);
   }
-  partition_.split(continuing, growth.result.rules);
+  partition_.split(continuing, state.result.rules);
+  search(state, jobs_for_children(state, continuing));
+}
 
+std::vector<SearchJob> TreeGrower::jobs_for_children(TreeState& state,
+                                                     std::span<const uint32_t> parents) const {
   std::vector<SearchJob> jobs;
-  for (const uint32_t id : continuing) {
-    const uint32_t left = growth.result.rules[id].left;
-    Leaf *smaller = &growth.nodes[left], *larger = &growth.nodes[left + 1];
+  for (const uint32_t id : parents) {
+    const uint32_t left = state.result.rules[id].left;
+    Leaf *smaller = &state.nodes[left], *larger = &state.nodes[left + 1];
     if (partition_.size(smaller->id) > partition_.size(larger->id)) std::swap(smaller, larger);
-    larger->histogram = growth.nodes[id].histogram;
+    larger->histogram = state.nodes[id].histogram;
     if (larger->histogram) {
       jobs.push_back({smaller, larger});
       continue;
@@ -156,26 +194,26 @@ void TreeGrower::make_children(Growth& growth, std::span<const uint32_t> parents
       if (child->can_split) jobs.push_back({child});
     }
   }
-  search(growth, jobs);
+  return jobs;
 }
 
-void TreeGrower::search(Growth& growth, std::span<const SearchJob> jobs) {
+void TreeGrower::search(TreeState& state, std::span<const SearchJob> jobs) {
   for (const SearchJob& job : jobs) {
-    Leaf& leaf = growth.nodes[job.built->id];
+    Leaf& leaf = state.nodes[job.built->id];
     const bool children_can_split = settings_.max_depth != leaf.depth + 1;
     if (leaf.can_split && children_can_split &&
         search_.is_worth_keeping(partition_.size(leaf.id))) {
       leaf.histogram = cache_.take();
     }
   }
-  search_.search(jobs, growth.penalties);
+  search_.search(jobs, state.penalties);
 
   for (const SearchJob& job : jobs) {
     for (const SearchNode* node : {job.built, job.subtracted}) {
       if (!node) continue;
-      Leaf& leaf = growth.nodes[node->id];
+      Leaf& leaf = state.nodes[node->id];
       if (leaf.best.feature >= 0) {
-        leaf.gain = growth.penalties.gain(leaf.best.left, leaf.total - leaf.best.left);
+        leaf.gain = state.penalties.gain(leaf.best.left, leaf.total - leaf.best.left, leaf.bounds);
       }
       if (leaf.gain <= settings_.gamma) cache_.give_back(std::exchange(leaf.histogram, nullptr));
     }

@@ -20,6 +20,8 @@ struct GrownTree {
   std::vector<RealSums> sums;
 };
 
+class LevelSearch;
+
 class TreeGrower {
  public:
   // `growers` is how many work at once, and share the memory allowed for histograms.
@@ -33,11 +35,12 @@ class TreeGrower {
   struct Leaf : SearchNode {
     size_t depth = 0;
     double gain = 0;
-    bool is_split = false;  // in the tree; its children may have been made ready before that
+    std::vector<uint32_t> path;  // under interaction constraints: the columns tested above, rising
+    bool is_split = false;       // in the tree; its children may have been made ready before that
   };
 
   // What lives as long as one tree.
-  struct Growth {
+  struct TreeState {
     Penalties penalties;
     Random random;
     Frontier frontier;
@@ -46,12 +49,24 @@ class TreeGrower {
     GrownTree result = {};
   };
 
-  Leaf& add_leaf(Growth& growth, Sums total, size_t depth) const;
-  void set_rule(Growth& growth, const Leaf& parent) const;
-  void make_children(Growth& growth, std::span<const uint32_t> parents);
-  void offer(Growth& growth, const Leaf& leaf) const;
-  void split(Growth& growth, Leaf& parent) const;
-  void search(Growth& growth, std::span<const SearchJob> jobs);
+  void grow_freely(TreeState& state);
+  void make_children(TreeState& state, std::span<const uint32_t> parents);
+  void offer(TreeState& state, const Leaf& leaf) const;
+  void search(TreeState& state, std::span<const SearchJob> jobs);
+
+  // In symmetric_growth.cpp.
+  void grow_symmetric(TreeState& state);
+  void search_level(TreeState& state, std::span<const SearchJob> jobs, LevelSearch& level);
+  void sum_left_children(TreeState& state, std::span<const uint32_t> parents);
+
+  // For both.
+  Leaf& add_leaf(TreeState& state, size_t depth) const;
+  void add_children(TreeState& state, const Leaf& parent) const;
+  void open(TreeState& state, Leaf& leaf, Sums total) const;
+  bool open_children(TreeState& state, const Leaf& parent);
+  std::vector<SearchJob> jobs_for_children(TreeState& state,
+                                           std::span<const uint32_t> parents) const;
+  void split(TreeState& state, Leaf& parent) const;
 
   const Settings& settings_;
   std::span<const Feature> features_;

@@ -1,15 +1,13 @@
-// A loss gives the booster its start, each row's gradient g and Hessian h, and a metric. The tree
-// grower sees only g and h.
+// A loss gives the booster its start, each row's gradient g and Hessian h, a link and a metric. The
+// tree grower sees only g and h.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "data/categories.h"
 #include "data/dataset.h"
-#include "loss/compiled_loss.h"
 #include "model/link.h"
 #include "runtime/numbers.h"
 
@@ -17,44 +15,104 @@ namespace pyboost {
 
 // The most rows that a loss is handed at once.
 inline constexpr size_t kChunkRows = 1024;
+inline constexpr double kMaxTarget = 1e100;
+
+// Some rows' targets and scores, both indexed from 0.
+struct Chunk {
+  Range rows;
+  ByOutput<const double> y, scores;
+
+  size_t size() const { return rows.size(); }
+
+  // `scores` holds all of one output's rows after another's.
+  static Chunk of(const Dataset& data, std::span<const double> scores, Range rows) {
+    return {rows, {&data.y[rows.begin], data.rows()}, {&scores[rows.begin], data.rows()}};
+  }
+};
+
+struct TargetRange {
+  double low = -kMaxTarget, high = kMaxTarget;
+  bool is_whole = false;
+  std::string_view text = "any number";
+
+  bool contains(double y) const {
+    return y >= low && y <= high && (!is_whole || y == std::floor(y));
+  }
+};
 
 class Loss {
  public:
   virtual ~Loss() = default;
 
   virtual size_t outputs() const { return 1; }
+  virtual size_t targets() const { return 1; }  // per row. Output k is for target k % targets()
+  virtual Link link() const { return Link::identity; }
+  virtual TargetRange valid_targets() const { return {}; }
+  virtual bool needs_queries() const { return false; }
 
-  // Throws if a target is not one that the loss is defined for.
-  virtual void check_targets(std::span<const double> y) const = 0;
-
-  // The constant scores that minimise the loss.
+  // The constant scores that minimise the loss, without offsets.
   virtual std::vector<double> best_constant(const Dataset& data) const = 0;
 
-  // The scores that trees set out from.
+  // The scores that trees set out from, without offsets.
   virtual std::vector<double> start(const Dataset& data) const { return best_constant(data); }
 
-  // Per output, what the statistics of a large categorical column average.
-  virtual std::vector<MeanTarget> mean_targets(const Dataset& data) const = 0;
+  // For a user's loss: the built-in one that it replaces.
+  virtual Loss* usual() { return nullptr; }
 
-  virtual void gradients(std::span<const double> y, ByOutput<const double> scores,
-                         ByOutput<double> g, ByOutput<double> h) const = 0;
+  // Per output, what the statistics of a large categorical column average.
+  virtual std::vector<MeanTarget> mean_targets(const Dataset& data) const;
+
+  // Called with all the scores before `gradients`, for a loss that must see rows together.
+  virtual void prepare(const Dataset&, std::span<const double> /*scores*/, Random, ThreadPool&) {}
+
+  virtual void gradients(Chunk chunk, ByOutput<double> g, ByOutput<double> h) const = 0;
 
   // How far a Newton step may move a score without being checked.
   virtual double trusted_step() const { return kInfinity; }
 
+  // A loss with no useful curvature gives h = 1, and finds each leaf's step from its rows' targets
+  // less their scores. It may overwrite those and the weights, which are empty if all are 1.
+  virtual bool refits_leaves() const { return false; }
+  virtual double leaf_step(size_t /*output*/, std::span<double> /*residuals*/,
+                           std::span<double> /*weights*/) const {
+    return 0;
+  }
+
   // The metric is `metric` of the weighted mean of `row_losses`.
-  virtual void row_losses(std::span<const double> y, ByOutput<const double> scores,
-                          double* losses) const = 0;
+  virtual std::string_view metric_name() const = 0;
+  virtual void row_losses(Chunk chunk, double* losses) const = 0;
   virtual double metric(double mean_loss) const { return mean_loss; }
 };
 
-std::unique_ptr<Loss> squared_error();
+// For losses whose `prepare` works out every row's g and h.
+class PreparedGradients {
+ public:
+  // g for one output's rows after another's, and then h.
+  std::span<double> room(size_t outputs, size_t rows) {
+    outputs_ = outputs, rows_ = rows;
+    values_.resize(2 * outputs * rows);
+    return values_;
+  }
 
-// Targets are class indices. Two classes share one output; more have one each.
-std::unique_ptr<Loss> log_loss(size_t classes);
+  void read(Range rows, ByOutput<double> g, ByOutput<double> h) const {
+    for (size_t k = 0; k < outputs_; ++k) {
+      std::copy_n(&values_[k * rows_ + rows.begin], rows.size(), g[k]);
+      std::copy_n(&values_[(outputs_ + k) * rows_ + rows.begin], rows.size(), h[k]);
+    }
+  }
 
-// The user's g and h. `usual` gives all else, and the start too if `start` is empty.
-std::unique_ptr<Loss> compiled_loss(const LossFunctions& functions, std::unique_ptr<Loss> usual,
-                                    std::vector<double> start);
+ private:
+  size_t outputs_ = 0, rows_ = 0;
+  std::vector<double> values_;
+};
+
+// The sum of term(rows) over fixed chunks, in order, so that it does not depend on the threads.
+template <class Term>
+double sum_over_chunks(size_t rows, size_t work_per_row, ThreadPool& pool, const Term& term) {
+  std::vector<double> sums(ceil_div(rows, kChunkRows));
+  pool.run_chunks(rows, kChunkRows, work_per_row,
+                  [&](Range chunk, size_t) { sums[chunk.begin / kChunkRows] = term(chunk); });
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
 
 }  // namespace pyboost

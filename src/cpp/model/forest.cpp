@@ -1,5 +1,6 @@
 #include "model/forest.h"
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -67,6 +68,29 @@ void Forest::check() const {
     check_feature(features[index], index, width);
   }
   for (const Tree& tree : trees) check_tree(tree, *this);
+}
+
+std::vector<int32_t> Forest::take_in(std::span<const Feature> others) {
+  std::multimap<uint32_t, int32_t> derived;  // by column
+  for (size_t index = width; index < features.size(); ++index)
+    derived.emplace(features[index].column, index);
+  std::vector<int32_t> places;
+  for (const Feature& feature : others) {
+    const auto is_same = [&](int32_t place) {
+      const Feature& own = features[place];
+      return own.kind == feature.kind && own.output == feature.output &&
+             std::ranges::equal(own.by_level, feature.by_level, [](double a, double b) {
+               return a == b || (std::isnan(a) && std::isnan(b));
+             });
+    };
+    int32_t place = is_same(feature.column) ? feature.column : features.size();
+    for (auto [entry, end] = derived.equal_range(feature.column); entry != end; ++entry) {
+      if (is_same(entry->second)) place = entry->second;
+    }
+    if (std::cmp_equal(place, features.size())) features.push_back(feature);
+    places.push_back(place);
+  }
+  return places;
 }
 
 std::vector<double> Forest::gain_by_column() const {

@@ -20,6 +20,10 @@ struct Forest {
   size_t round_size() const { return outputs() * parallel_trees; }
   size_t rounds() const { return trees.size() / round_size(); }
 
+  // Takes in the features of another table with these columns, and returns the place of each. One
+  // that the forest has already is not added again.
+  std::vector<int32_t> take_in(std::span<const Feature> others);
+
   // Throws unless the forest is safe to score. For forests that come from outside a trainer.
   void check() const;
 

@@ -62,6 +62,7 @@ struct Step {
       for_each([](double& score, size_t) PYBOOST_INLINE { score = bounded_exp(score); });
     if (link == Link::sigmoid)
       for_each([](double& score, size_t) PYBOOST_INLINE { score = sigmoid(score); });
+    if (link == Link::sorted) sort_outputs(scores, outputs, rows);
     if (link == Link::softmax) exponentiate_below_top();
     if (link == Link::softmax || link == Link::shares) normalize();
     for (size_t k = 0; k < outputs; ++k) {
@@ -71,6 +72,22 @@ struct Step {
 };
 
 }  // namespace
+
+// An insertion sort of all the rows at once. Quantiles seldom cross, so it seldom goes far.
+void sort_outputs(ByOutput<double> scores, size_t outputs, size_t rows) {
+  for (size_t end = 1; end < outputs; ++end) {
+    bool has_swapped = true;
+    for (size_t k = end; k > 0 && has_swapped; --k) {
+      double *lower = scores[k - 1], *upper = scores[k];
+      has_swapped = false;
+      for (size_t i = 0; i < rows; ++i) {
+        const double a = lower[i], b = upper[i];
+        has_swapped |= b < a;
+        lower[i] = b < a ? b : a, upper[i] = b < a ? a : b;
+      }
+    }
+  }
+}
 
 void apply_link(Link link, ByOutput<double> scores, size_t outputs, size_t rows, double* answers) {
   vectorized([=]() PYBOOST_INLINE {

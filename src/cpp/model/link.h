@@ -20,14 +20,17 @@ enum class Link {
   sigmoid,  // of each score by itself
   softmax,  // class probabilities; a lone score is the second class's log-odds
   shares,   // class probabilities in proportion to the scores; a lone score is the second's
+  sorted,   // the scores in rising order, so that quantiles never cross
 };
 
-inline constexpr int kLinks = 5;
+inline constexpr int kLinks = 6;
 
 // The number of answers per row.
 constexpr size_t answer_count(Link link, size_t outputs) {
   return outputs == 1 && (link == Link::softmax || link == Link::shares) ? 2 : outputs;
 }
+
+void sort_outputs(ByOutput<double> scores, size_t outputs, size_t rows);
 
 // Writes each row's answers together. It may overwrite the scores.
 void apply_link(Link link, ByOutput<double> scores, size_t outputs, size_t rows, double* answers);

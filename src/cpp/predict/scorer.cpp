@@ -65,9 +65,9 @@ const SlicedForest& Scorer::sliced() const {
 
 // Calls visit(block, rows, scores) with each block loaded, and with room for its scores.
 template <class Visit>
-void Scorer::for_each_block(const Table& table, ThreadPool& pool, const Visit& visit) const {
+void Scorer::for_each_block(const FeatureTable& input, ThreadPool& pool, const Visit& visit) const {
+  const Table& table = input.table;
   check_columns(table, forest_.features, forest_.width);
-  const FeatureTable input{table, forest_.features};
   const size_t walking = cycles_to_walk(table.rows()), slicing = cycles_to_slice(table.rows());
   const Method method = forced;
   const bool slices =
@@ -100,37 +100,55 @@ void Scorer::for_each_block(const Table& table, ThreadPool& pool, const Visit& v
 void Scorer::predict(const Table& table, size_t rounds, Link link, double* answers,
                      ThreadPool& pool) const {
   const size_t trees = trees_in(rounds), outputs = forest_.outputs();
-  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
-    for (size_t k = 0; k < outputs; ++k) std::fill_n(scores[k], rows.size(), forest_.start[k]);
-    block.add({0, trees}, scores);
-    apply_link(link, scores, outputs, rows.size(),
-               answers + rows.begin * answer_count(link, outputs));
-  });
+  for_each_block({table, forest_.features}, pool,
+                 [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
+                   for (size_t k = 0; k < outputs; ++k)
+                     std::fill_n(scores[k], rows.size(), forest_.start[k]);
+                   block.add({0, trees}, scores);
+                   apply_link(link, scores, outputs, rows.size(),
+                              answers + rows.begin * answer_count(link, outputs));
+                 });
 }
 
 void Scorer::find_leaves(const Table& table, size_t rounds, int32_t* nodes,
                          ThreadPool& pool) const {
   const size_t trees = trees_in(rounds);
-  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double>) {
-    for (size_t tree = 0; tree < trees; ++tree) {
-      block.find_leaves(tree, nodes + tree * table.rows() + rows.begin);
-    }
-  });
+  for_each_block({table, forest_.features}, pool,
+                 [&](BlockScorer& block, Range rows, ByOutput<double>) {
+                   for (size_t tree = 0; tree < trees; ++tree) {
+                     block.find_leaves(tree, nodes + tree * table.rows() + rows.begin);
+                   }
+                 });
+}
+
+// Adds trees to `kept`, and leaves a copy in `scores`, which has the room that a block needs.
+void Scorer::advance(BlockScorer& block, Range trees, size_t rows, ByOutput<double> kept,
+                     ByOutput<double> scores) const {
+  for (size_t k = 0; k < forest_.outputs(); ++k) std::copy_n(kept[k], rows, scores[k]);
+  block.add(trees, scores);
+  for (size_t k = 0; k < forest_.outputs(); ++k) std::copy_n(scores[k], rows, kept[k]);
 }
 
 void Scorer::stage(const Table& table, double* all_scores, Link link,
                    std::span<double* const> stages, ThreadPool& pool) const {
   const size_t trees = trees_in(stages.size()), step = forest_.round_size();
   const size_t outputs = forest_.outputs();
-  for_each_block(table, pool, [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
-    const ByOutput<double> kept{all_scores + rows.begin, table.rows()};
-    for (size_t first = 0; first < trees; first += step) {
-      for (size_t k = 0; k < outputs; ++k) std::copy_n(kept[k], rows.size(), scores[k]);
-      block.add({first, first + step}, scores);
-      for (size_t k = 0; k < outputs; ++k) std::copy_n(scores[k], rows.size(), kept[k]);
-      apply_link(link, scores, outputs, rows.size(),
-                 stages[first / step] + rows.begin * answer_count(link, outputs));
-    }
+  for_each_block({table, forest_.features}, pool,
+                 [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
+                   const ByOutput<double> kept{all_scores + rows.begin, table.rows()};
+                   for (size_t first = 0; first < trees; first += step) {
+                     advance(block, {first, first + step}, rows.size(), kept, scores);
+                     apply_link(link, scores, outputs, rows.size(),
+                                stages[first / step] + rows.begin * answer_count(link, outputs));
+                   }
+                 });
+}
+
+void Scorer::add_to(const FeatureTable& input, std::span<double> all_scores,
+                    ThreadPool& pool) const {
+  for_each_block(input, pool, [&](BlockScorer& block, Range rows, ByOutput<double> scores) {
+    advance(block, {0, trees_.size()}, rows.size(), {&all_scores[rows.begin], input.rows()},
+            scores);
   });
 }
 

@@ -35,6 +35,9 @@ class Scorer {
   void stage(const Table& table, double* scores, Link link, std::span<double* const> stages,
              ThreadPool& pool) const;
 
+  // Adds every round to `scores`, which is laid out in the same way.
+  void add_to(const FeatureTable& input, std::span<double> scores, ThreadPool& pool) const;
+
   // The row has a cell for each column.
   void predict_row(const double* row, Link link, double* answers) const;
 
@@ -43,7 +46,9 @@ class Scorer {
 
  private:
   template <class Visit>
-  void for_each_block(const Table& table, ThreadPool& pool, const Visit& visit) const;
+  void for_each_block(const FeatureTable& input, ThreadPool& pool, const Visit& visit) const;
+  void advance(BlockScorer& block, Range trees, size_t rows, ByOutput<double> kept,
+               ByOutput<double> scores) const;
   size_t trees_in(size_t rounds) const;
   size_t cycles_to_walk(size_t rows) const;
   size_t cycles_to_slice(size_t rows) const;

@@ -95,6 +95,8 @@ def _answers(graph: Graph, scores: str, link: Link, outputs: int) -> str:
         total = graph.add("ReduceSum", scores, np.array([1]))
         shares = graph.add("Div", scores, total)
         return graph.add("Where", graph.add("Greater", total, 0.0), shares, 1 / outputs)
+    if link == Link.sorted:
+        return graph.add("TopK", scores, np.array([outputs]), largest=0, results=2)
     operators = {Link.exp: "Exp", Link.sigmoid: "Sigmoid", Link.softmax: "Softmax"}
     return graph.add(operators[link], scores) if link in operators else scores
 

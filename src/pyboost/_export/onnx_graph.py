@@ -7,7 +7,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Numbers
+from pyboost._intake.columns import Numbers
 from pyboost._intake.schema import Levels, Schema
 from pyboost._intake.table import describe_column
 
@@ -37,11 +37,12 @@ class Graph:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(_declared(name, dtype, shape))
 
-    def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node, and return its result's name. An input that is not a name is a constant."""
+    def add(self, operator: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
+        """Add a node, and return its first result's name. An input that is not a name is a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = self._unique(f"pyboost.{operator}.{len(self._nodes)}")
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        spare = [self._unique(result) for _ in range(results - 1)]
+        self._nodes.append(helper.make_node(operator, names, [result, *spare], **attributes))
         return result
 
     def _constant(self, value: Any) -> str:
@@ -76,12 +77,17 @@ def _number_keys(levels: Levels, unseen: np.number[Any]) -> tuple[NDArray[Any], 
     return keys, levels.encode(Numbers(keys).to_coded(), unseen)
 
 
-def _is_exact_number(level: Any) -> bool:
-    return (
-        level is None
-        or type(level) is float
-        or (isinstance(level, int) and abs(level) <= EXACT_IN_A_DOUBLE)
-    )
+def _require_exact(schema: Schema, index: int, dtype: np.dtype[Any]) -> None:
+    levels, name = schema.levels.get(index), describe_column(schema.names, index)
+    if index in schema.kinds and dtype != np.float64:
+        raise ValueError(f"{name} holds {schema.kinds[index]}, which need dtype=float64")
+    if levels and levels.kinds <= {"numbers"}:
+        limit = 2 ** (np.finfo(dtype).nmant + 1)
+        for level in levels.codes:
+            if isinstance(level, int) and abs(level) > limit:
+                raise ValueError(
+                    f"{name} has the level {level}, which {dtype} could take for another"
+                )
 
 
 def cells_from_inputs(graph: Graph, schema: Schema, dtype: np.dtype[Any], missing_text: str) -> str:
@@ -91,6 +97,8 @@ def cells_from_inputs(graph: Graph, schema: Schema, dtype: np.dtype[Any], missin
         value = graph.input(name, dtype, shape)
         return value if dtype == np.float64 else graph.add("Cast", value, to=TensorProto.DOUBLE)
 
+    for index in schema.kinds.keys() | schema.levels.keys():
+        _require_exact(schema, index, dtype)
     if not schema.levels:
         return numbers("X", ["rows", schema.width])
     columns = []
@@ -102,7 +110,7 @@ def cells_from_inputs(graph: Graph, schema: Schema, dtype: np.dtype[Any], missin
             mapping = _text_keys(levels, missing_text, describe_column(schema.names, index))
         else:
             column = numbers(name, ["rows"])
-            if levels and levels.kinds <= {"numbers"} and all(map(_is_exact_number, levels.codes)):
+            if levels and levels.kinds <= {"numbers"}:
                 mapping = _number_keys(levels, schema.unseen)
         if mapping is not None:
             column = graph.add(

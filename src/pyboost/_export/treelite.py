@@ -25,6 +25,8 @@ def _builder(contents: Contents, outputs_of_trees: list[int]) -> ModelBuilder:
             f"Treelite cannot rescale the votes of a {contents.model} with three or more classes "
             "to sum to 1. Use to_onnx"
         )
+    if link == Link.sorted:
+        raise ValueError("Treelite cannot keep several quantiles in order. Use to_onnx")
     postprocessor = {
         Link.exp: "exponential",
         Link.sigmoid: "sigmoid",

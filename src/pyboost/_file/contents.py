@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pyboost import _core
 from pyboost._file import envelope
-from pyboost._file.values import StandIn, Unsavable, decode, encode
+from pyboost._file.values import Decoder, StandIn, Unsavable, encode
 from pyboost._import.schema import ImportedSchema
 from pyboost._intake.columns import Kind
 from pyboost._intake.schema import Levels, Schema
@@ -78,8 +78,8 @@ def _encode_levels(levels: Levels, objects: list[Any] | None, subject: str) -> d
     return {"kinds": sorted(levels.kinds), "values": values}
 
 
-def _decode_levels(entry: dict[str, Any], objects: list[Any]) -> Levels:
-    values = decode(entry["values"], objects)
+def _decode_levels(entry: dict[str, Any], decode: Decoder) -> Levels:
+    values = decode(entry["values"])
     holder = _CodesWithStandIns if StandIn in map(type, values) else dict
     codes = holder(zip(values, range(len(values)), strict=True))
     if len(codes) < len(values):
@@ -109,30 +109,32 @@ def _encode_schema(schema: Schema, objects: list[Any] | None) -> dict[str, Any]:
             "unplaced": [_encode_levels(levels, objects, "a column") for levels in schema.unplaced],
             "codes_in_arrays": schema.codes_in_arrays,
             "absent_is_missing": schema.absent_is_missing,
+            "rounds_integers": schema.rounds_integers,
         }
     return columns
 
 
-def _decode_schema(columns: dict[str, Any], width: int, objects: list[Any]) -> Schema:
+def _decode_schema(columns: dict[str, Any], width: int, decode: Decoder) -> Schema:
     def column(index: Any) -> int:
         if type(index) is not int or not 0 <= index < width:
             raise ValueError(f"there is no column {index!r}")
         return index
 
-    names = decode(columns["names"], objects)
+    names = decode(columns["names"])
     if names is not None and not (type(names) is list and len(set(names)) == len(names) == width):
         raise ValueError("the columns do not have a name each")
     kinds = {column(index): _kind(kind) for index, kind in columns["kinds"]}
-    levels = {column(index): _decode_levels(entry, objects) for index, entry in columns["levels"]}
+    levels = {column(index): _decode_levels(entry, decode) for index, entry in columns["levels"]}
     empty = set(map(column, columns["empty"]))
     if (source := columns.get("source")) is None:
         return Schema(width, names, kinds, levels, empty)
     return ImportedSchema(
         *(width, names, kinds, levels, empty),
         coded=set(map(column, source["coded"])),
-        unplaced=[_decode_levels(entry, objects) for entry in source["unplaced"]],
+        unplaced=[_decode_levels(entry, decode) for entry in source["unplaced"]],
         codes_in_arrays=bool(source["codes_in_arrays"]),
         absent_is_missing=bool(source["absent_is_missing"]),
+        rounds_integers=bool(source["rounds_integers"]),
     )
 
 
@@ -155,14 +157,14 @@ def to_bytes(contents: Contents, objects: list[Any] | None = None) -> bytes:
 
 def from_bytes(data: bytes, objects: list[Any] | None = None) -> Contents:
     text, forest_bytes = envelope.unwrap(data)
-    forest, objects = _core.Forest.from_bytes(forest_bytes), objects or []
+    forest, decode = _core.Forest.from_bytes(forest_bytes), Decoder(objects or [])
     try:
         header = json.loads(text)
         settings, attributes = (
-            {name: decode(value, objects) for name, value in header[section].items()}
+            {name: decode(value) for name, value in header[section].items()}
             for section in ("settings", "attributes")
         )
-        schema = _decode_schema(header["columns"], forest.width, objects)
+        schema = _decode_schema(header["columns"], forest.width, decode)
         link, is_mean = _core.Link[header["link"]], bool(header["is_mean"])
         return Contents(str(header["model"]), settings, attributes, schema, forest, link, is_mean)
     except _MALFORMED as error:

@@ -16,7 +16,6 @@ from pyboost.tree import Stump
 _PLAIN = {str, int, bool, type(None)}
 _TAGGED = {float, list, tuple, frozenset, dict, bytes, Decimal, dt.date, np.ndarray, Stump}
 _ARRAY_KINDS = "biufUSO"
-_MAX_ARRAY_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -89,16 +88,6 @@ def encode(value: Any, objects: list[Any] | None) -> Any:
     raise Unsavable(value)
 
 
-def _array(content: list[Any]) -> NDArray[Any]:
-    name, items = content
-    dtype = np.dtype(name) if name[0] in "<>|" and name[1] in _ARRAY_KINDS else None
-    if dtype is None or dtype.kind not in _ARRAY_KINDS:
-        raise ValueError(f"an array has the type {name!r}")
-    if dtype.itemsize * len(items) > _MAX_ARRAY_BYTES:
-        raise ValueError("an array is too large")
-    return np.fromiter(items, dtype, len(items))
-
-
 def _interval(content: list[Any]) -> Any:
     import pandas  # the levels of pandas.cut equal nothing but its own intervals
 
@@ -114,7 +103,6 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "date": dt.date.fromisoformat,
     "datetime": dt.datetime.fromisoformat,
     "stand_in": lambda content: StandIn(*map(str, content)),
-    "array": _array,
     "stump": Stump._make,
     "tuple": tuple,
     "set": frozenset,
@@ -123,11 +111,27 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def decode(value: Any, objects: list[Any]) -> Any:
-    if type(value) is list:
-        is_flat = set(map(type, value)).isdisjoint([list, dict])
-        return value if is_flat else [decode(item, objects) for item in value]
-    if type(value) is not dict:
-        return value
-    ((tag, content),) = value.items()
-    return objects[content] if tag == "object" else _DECODERS[tag](decode(content, objects))
+@dataclass
+class Decoder:
+    objects: list[Any]
+    array_bytes_left: int = 2**28  # an array of strings can be far larger than its text
+
+    def _array(self, name: str, items: list[Any]) -> NDArray[Any]:
+        dtype = np.dtype(name) if name[0] in "<>|" and name[1] in _ARRAY_KINDS else None
+        if dtype is None or dtype.kind not in _ARRAY_KINDS:
+            raise ValueError(f"an array has the type {name!r}")
+        self.array_bytes_left -= dtype.itemsize * len(items)
+        if self.array_bytes_left < 0:
+            raise ValueError("its arrays are too large")
+        return np.fromiter(items, dtype, len(items))
+
+    def __call__(self, value: Any) -> Any:
+        if type(value) is list:
+            is_flat = set(map(type, value)).isdisjoint([list, dict])
+            return value if is_flat else list(map(self, value))
+        if type(value) is not dict:
+            return value
+        ((tag, content),) = value.items()
+        if tag == "object":
+            return self.objects[content]
+        return self._array(*self(content)) if tag == "array" else _DECODERS[tag](self(content))

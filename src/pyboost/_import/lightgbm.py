@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyboost._core import Link
 from pyboost._import.schema import ImportedSchema, source_levels
 from pyboost._import.source import Source, SourceTree, cannot_match, set_bits
+from pyboost._intake.schema import Levels
 from pyboost._intake.table import Names, describe_column
 
 _LINKS = {
@@ -94,18 +95,36 @@ def _schema(header: dict[str, str], booster: Any) -> ImportedSchema:
     is_unnamed = names == [f"Column_{index}" for index in range(len(names))]
     infos = header["feature_infos"].split(" ")
     categorical = {index for index, info in enumerate(infos) if info != "none" and info[0] != "["}
-    schema = ImportedSchema(
-        len(names), None if is_unnamed else names, {}, {}, set(), categorical, codes_in_arrays=True
-    )
     recorded = [source_levels(values, "a column") for values in booster.pandas_categorical or []]
+    schema = ImportedSchema(
+        *(len(names), None if is_unnamed else names, {}, {}, set()),
+        coded=categorical,
+        unplaced=recorded,
+        codes_in_arrays=True,
+        rounds_integers=True,
+    )
     # Ordinarily, the frame's categorical columns are just the ones that were treated as such.
     marked = sorted(categorical | set(_marked_columns(booster)))
-    if len(recorded) != len(marked):
-        return replace(schema, unplaced=recorded)
-    levels = dict(zip(marked, recorded, strict=True))
-    if any(max(map(int, infos[i].split(":"))) >= len(levels[i].codes) for i in categorical):
-        return replace(schema, unplaced=recorded)
-    return replace(schema, levels=levels, coded=set())
+    if len(recorded) != len(marked) or not _is_only_placing(recorded, marked, infos):
+        return schema
+    return replace(schema, levels=dict(zip(marked, recorded, strict=True)), coded=set())
+
+
+def _could_hold(info: str, levels: Levels) -> bool:
+    """Whether a column, described by its range or its categories, could hold these levels' codes."""
+    values = [] if info == "none" else [float(value) for value in info.strip("[]").split(":")]
+    lowest = 0 if info.startswith("[") else -1
+    return all(value.is_integer() and lowest <= value < len(levels.codes) for value in values)
+
+
+def _is_only_placing(recorded: list[Levels], marked: list[int], infos: list[str]) -> bool:
+    """Text shows by itself which column it is in. Numbers must fit no other column."""
+    others = [info for index, info in enumerate(infos) if index not in marked]
+    return all(
+        _could_hold(infos[column], levels)
+        and ("numbers" not in levels.kinds or not any(_could_hold(info, levels) for info in others))
+        for column, levels in zip(marked, recorded, strict=True)
+    )
 
 
 def _marked_columns(booster: Any) -> list[int]:

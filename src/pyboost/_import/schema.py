@@ -1,7 +1,7 @@
 """How an imported model reads a table: by its source's rules, where those differ from ours."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,9 +40,11 @@ class _CodedTable(RawTable):
 class ImportedSchema(Schema):
     coded: set[int] = field(default_factory=set)  # categorical, but with no levels on record
     # LightGBM records the levels of a frame's categorical columns in order, but not their places.
+    # Where only one placing fits its trees, `levels` has them too.
     unplaced: list[Levels] = field(default_factory=list)
     codes_in_arrays: bool = False
     absent_is_missing: bool = False  # in a sparse matrix
+    rounds_integers: bool = False  # to float32, in an array
 
     unseen: ClassVar[np.number[Any]] = np.float32("nan")
 
@@ -51,8 +53,12 @@ class ImportedSchema(Schema):
         return self.codes_in_arrays
 
     @property
+    def lacks_places(self) -> bool:
+        return bool(self.unplaced and not self.levels)
+
+    @property
     def reads_dtypes(self) -> bool:
-        return bool(self.coded or self.unplaced)
+        return bool(self.coded) or self.lacks_places
 
     def choose_names(self, present: Names, subject: str) -> Names:
         if self.names is None or set(self.names) <= set(present):
@@ -67,24 +73,23 @@ class ImportedSchema(Schema):
         table = self._read_table(X, model, subject)
         is_sparse = sparse.issparse(X)
         absent = np.nan if is_sparse and self.absent_is_missing else 0
-        has_codes = self.codes_in_arrays and (is_sparse or isinstance(X, np.ndarray))
-        has_codes &= not table.columns or all(
-            isinstance(c, Numbers) for c in table.columns.values()
-        )
+        if self.rounds_integers and table.matrix is not None and table.matrix.dtype.kind != "f":
+            table = replace(table, matrix=table.matrix.astype(np.float32))
+        is_numeric = all(isinstance(column, Numbers) for column in table.columns.values())
+        has_codes = self.codes_in_arrays and table.names is None and is_numeric
         cells = {} if has_codes else self._place_levels(table, subject)
+        # Once the dtypes have placed the levels, there are no others.
+        rules: Schema = replace(self, levels={}) if cells or has_codes else self
         for index in (table.columns.keys() | self.levels.keys() | self.coded) - cells.keys():
             column = _sparse_column(table, index, absent) if is_sparse else table.column(index)
-            if not has_codes:
-                cells[index] = self._cells(index, self._match(index, column, subject))
-            else:
-                cells[index] = column.to_numbers()
+            cells[index] = rules._cells(index, rules._match(index, column, subject))
         columns: dict[int, Any] = {index: Numbers(values) for index, values in cells.items()}
         return _CodedTable(
             table.rows, table.width, table.names, columns, table.matrix, table.csr, absent
         )
 
     def _place_levels(self, table: RawTable, subject: str) -> dict[int, NDArray[Any]]:
-        """The codes of the categorical columns that `levels` does not cover."""
+        """The codes of the columns that have a categorical dtype, if `unplaced` is for those."""
         found = {
             index: column
             for index, column in sorted(table.columns.items())
@@ -98,6 +103,8 @@ class ImportedSchema(Schema):
                 )
             return {}
         if len(found) != len(self.unplaced):
+            if self.levels:
+                return {}
             raise ValueError(
                 f"{subject} has {len(found)} categorical columns, but LightGBM was trained on "
                 f"{len(self.unplaced)} and did not record which. Give the same ones that dtype"

@@ -82,7 +82,7 @@ def _read_histogram(fitted: Any, names: Any) -> tuple[list[SourceTree], dict[int
         columns = np.argsort(~fitted.is_categorical_, kind="stable")  # its trees see those first
         encoder = fitted._preprocessor.named_transformers_["encoder"]
         for index, values in zip(columns.tolist(), encoder.categories_, strict=False):
-            present = [value for value in values.tolist() if value == value]  # NaN has no code
+            present = [value for value in values if value == value]  # NaN has no code
             levels[index] = source_levels(present, describe_column(names, index))
     trees = [
         _histogram_tree(predictor, output, columns)

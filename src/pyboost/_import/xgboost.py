@@ -80,6 +80,13 @@ def _schema(learner: dict[str, Any], model: dict[str, Any]) -> ImportedSchema:
     )
 
 
+def _sorts_outputs(booster: Any, outputs: int) -> bool:
+    """Only recent versions keep quantiles from crossing."""
+    row, falling = np.zeros((1, booster.num_features())), -1e30 * np.arange(outputs)[None]
+    answers = booster.inplace_predict(row, base_margin=falling, validate_features=False)
+    return bool(answers[0, 0] < answers[0, -1])
+
+
 def read(fitted: Any) -> Source:
     is_estimator = hasattr(fitted, "get_booster")
     booster = fitted.get_booster() if is_estimator else fitted
@@ -107,10 +114,12 @@ def read(fitted: Any) -> Source:
     elif objective.startswith("multi:") and is_estimator and not is_classifier:
         raise cannot_match(f"XGBoost's objective {objective!r} in a regressor")
     link = Link.softmax if is_classifier else link
+    if objective == "reg:quantileerror" and outputs > 1 and _sorts_outputs(booster, outputs):
+        link = Link.sorted
 
     # The start is stored as a prediction, except under softmax.
     start = np.broadcast_to(np.float32(json.loads(sizes["base_score"])).astype(float), outputs)
-    if link != Link.identity and not objective.startswith("multi:"):
+    if link not in (Link.identity, Link.sorted) and not objective.startswith("multi:"):
         start = np.log(start) if link == Link.exp else logit(start)
 
     # Only the estimators stop at the best round.

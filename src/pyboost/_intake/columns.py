@@ -128,6 +128,12 @@ def kind_of(value_type: type) -> Kind:
     return next((kind for types, kind in _KINDS if issubclass(value_type, types)), "objects")
 
 
+def level_order(level: Any) -> tuple[int, float, str]:
+    if isinstance(level, int | float):
+        return (0, level, "")
+    return (1, 0, level) if isinstance(level, str) else (2 + (level is None), 0, repr(level))
+
+
 def _is_missing(value: Any) -> bool:
     # NaN and NaT differ from themselves, and pandas' NA will not say.
     try:

@@ -1,17 +1,24 @@
 """What a model remembers of its training table, and how later tables are matched to it."""
 
+import copy
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyboost import _core
-from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of
-from pyboost._intake.table import Names, RawTable, choose_names, describe_column, read_table
+from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of, level_order
+from pyboost._intake.table import (
+    Names,
+    RawTable,
+    choose_names,
+    describe_column,
+    find_columns,
+    read_table,
+)
 from pyboost._intake.text import check_category, least_like_a_number, parse_iso_dates
 
 
@@ -26,7 +33,9 @@ class Levels:
     def of(cls, column: Coded) -> "Levels":
         levels = list(dict.fromkeys(column.keys + [None] * bool(column.codes.min() < 0)))
         if len(levels) <= _core.MAX_SUBSET_LEVELS:
-            levels.sort(key=_order)  # codes break ties between splits, so dtype must not set them
+            levels.sort(
+                key=level_order
+            )  # codes break ties between splits, so dtype must not set them
         codes = dict(zip(levels, range(len(levels)), strict=True))
         return cls(codes, column.kinds)
 
@@ -39,12 +48,6 @@ class Levels:
         """The text '3' and the number 3 are different levels, and a mix-up must not pass unseen."""
         if self.kinds and (others := column.kinds - self.kinds):
             raise _changed(subject, " and ".join(sorted(self.kinds)), column, max(others))
-
-
-def _order(level: Any) -> tuple[int, float, str]:
-    if isinstance(level, int | float):
-        return (0, level, "")
-    return (1, 0, level) if isinstance(level, str) else (2 + (level is None), 0, repr(level))
 
 
 def _changed(subject: str, expected: str, column: Column, kind: Kind) -> ValueError:
@@ -68,6 +71,11 @@ class Schema:
     @property
     def arrays_hold_codes(self) -> bool:
         """Whether a numeric array has a categorical column's codes, rather than its levels."""
+        return False
+
+    @property
+    def lacks_places(self) -> bool:
+        """Whether only a frame's dtypes can tell which columns are categorical."""
         return False
 
     @property
@@ -117,6 +125,30 @@ class Schema:
         for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
             table.columns[index] = self._match(index, table.column(index), subject)
         return table
+
+    def read_to_extend(self, X: Any, model: str) -> RawTable:
+        """Read a table to train further on. Columns that were empty at fit stay as they come."""
+        table = self._read_table(X, model, "X")
+        for index in (table.columns.keys() | self.kinds.keys() | self.levels.keys()) - self.empty:
+            table.columns[index] = self._match(index, table.column(index), "X")
+        return table
+
+    def extended(
+        self, table: RawTable, categorical: Any, rows: NDArray[np.intp] | None
+    ) -> "Schema":
+        """With the new levels of a table from `read_to_extend`, and its once empty columns."""
+        marked = _marked_columns(categorical, replace(table, names=self.names)) & self.empty
+        mask = [index in marked or index in self.levels for index in range(self.width)]
+        fresh = Schema.of(table, mask, rows)
+        levels = {i: fresh.levels[i] for i in self.empty & fresh.levels.keys()}
+        for index, known in self.levels.items():
+            merged = copy.copy(known.codes)
+            for level in fresh.levels[index].codes:
+                if known.codes.get(level) is None:
+                    merged[level] = len(merged)
+            levels[index] = Levels(merged, known.kinds | fresh.levels[index].kinds)
+        kinds = self.kinds | {i: fresh.kinds[i] for i in self.empty & fresh.kinds.keys()}
+        return Schema(self.width, self.names, kinds, levels, self.empty & fresh.empty)
 
     def _read_table(self, X: Any, model: str, subject: str) -> RawTable:
         table = read_table(X, self.choose_names, subject)
@@ -180,16 +212,7 @@ def _marked_columns(categorical: Any, table: RawTable) -> set[int]:
                 f"categorical_features is a mask of {len(entries)}, but X has {table.width} columns"
             )
         return set(np.flatnonzero(entries).tolist())
-    positions = {name: index for index, name in enumerate(table.names or ())}
-    marked = set()
-    for entry in entries:
-        if isinstance(entry, Hashable) and entry in positions:
-            marked.add(positions[entry])
-        elif isinstance(entry, Integral) and 0 <= int(entry) < table.width:
-            marked.add(int(entry))
-        else:
-            raise ValueError(f"categorical_features lists {entry!r}, which is not a column of X")
-    return marked
+    return set(find_columns(entries, table.names, table.width, "categorical_features"))
 
 
 def require_finite_numbers(table: RawTable, schema: Schema, model: str) -> None:

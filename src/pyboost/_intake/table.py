@@ -1,8 +1,9 @@
 """Reads a table from whatever holds it. Numeric arrays and sparse matrices are only viewed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import narwhals as nw
@@ -50,6 +51,22 @@ class RawTable:
 
 def describe_column(names: Names | None, index: int) -> str:
     return f"column {index if names is None else names[index]!r}"
+
+
+def find_columns(
+    entries: Iterable[Any], names: Names | None, width: int, setting: str
+) -> list[int]:
+    """The positions of columns that a setting gives by name, or else by position."""
+    places = {name: index for index, name in enumerate(names or ())}
+    found = []
+    for entry in entries:
+        if isinstance(entry, Hashable) and entry in places:
+            found.append(places[entry])
+        elif isinstance(entry, Integral) and 0 <= int(entry) < width:
+            found.append(int(entry))
+        else:
+            raise ValueError(f"{setting} lists {entry!r}, which is not a column of X")
+    return found
 
 
 def choose_names(present: Names, subject: str, wanted: Names | None = None) -> Names:

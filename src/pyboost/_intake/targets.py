@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from pyboost._intake.columns import Coded, Column, kind_of, read_array
+from pyboost._intake.columns import Coded, Column, kind_of, level_order, read_array
 from pyboost._intake.series import read_series
-from pyboost._intake.table import as_array
+from pyboost._intake.table import as_array, read_table
 from pyboost._intake.text import least_like_a_number
 
 Floats = NDArray[np.float64]
 
 _LIMIT = 1e100  # squares of sums of such values still fit a double
 _MAX_FRACTIONAL_CLASSES = 20
+
+
+def _require_length(length: int, rows: int, subject: str) -> None:
+    if length != rows:
+        raise ValueError(f"X has {rows} rows, but {subject} has {length}: the lengths differ")
 
 
 def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray[Any]:
@@ -37,8 +42,7 @@ def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray
         vector = np.ravel(vector)
     if len(vector.shape) != 1:
         raise ValueError(f"{subject} must have one value per row, but its shape is {vector.shape}")
-    if len(vector) != rows:
-        raise ValueError(f"X has {rows} rows, but {subject} has {len(vector)}: the lengths differ")
+    _require_length(len(vector), rows, subject)
     result: nw.Series[Any] | NDArray[Any] = vector
     return result
 
@@ -55,7 +59,39 @@ def _refuse_rows(is_bad: NDArray[np.bool_], subject: str, found: str) -> None:
 
 
 def read_numbers(values: Any, rows: int, subject: str) -> Floats:
-    column = _as_column(_as_vector(values, rows, subject), subject)
+    return _checked_numbers(_as_column(_as_vector(values, rows, subject), subject), subject)
+
+
+def read_matrix(values: Any, rows: int, subject: str, *, expects_vector: bool = False) -> Floats:
+    """One or more numbers per row."""
+    if isinstance(values, list | tuple):
+        values = as_array(values, subject)
+    shape = getattr(values, "shape", ())
+    if len(shape) != 2 or sparse.issparse(values) or (expects_vector and shape[1] == 1):
+        return read_numbers(values, rows, subject)[:, None]
+    table = read_table(values, subject=subject)
+    _require_length(table.rows, rows, subject)
+    return np.array([_checked_numbers(table.column(i), subject) for i in range(table.width)]).T
+
+
+def require_margin_width(margins: Floats, outputs: int, subject: str) -> None:
+    if margins.shape[1] != outputs:
+        raise ValueError(
+            f"{subject} has {margins.shape[1]} value(s) per row, but the model has {outputs} "
+            "score(s) per row"
+        )
+
+
+def read_groups(values: Any, rows: int, subject: str) -> NDArray[np.intp]:
+    """A small number for each row's group, which does not depend on the order of the rows."""
+    column = _as_column(_as_vector(values, rows, subject), subject).to_coded()
+    is_missing = np.array([level is None for level in [*column.levels, None]])
+    _refuse_rows(is_missing[column.codes], subject, "a missing value")
+    place = {level: i for i, level in enumerate(sorted(set(column.levels), key=level_order))}
+    return np.array([place[level] for level in column.levels]).take(column.codes)
+
+
+def _checked_numbers(column: Column, subject: str) -> Floats:
     if column.kind != "numbers" and not column.is_all_missing():
         levels = column.to_coded().levels
         texts = [level for level in levels if isinstance(level, str)]

@@ -1,7 +1,6 @@
 #include <array>
-#include <stdexcept>
 
-#include "loss/loss.h"
+#include "loss/losses.h"
 
 namespace pyboost {
 namespace {
@@ -9,18 +8,16 @@ namespace {
 constexpr double kMinHessian = 1e-16;
 constexpr double kMinShare = 1e-15;  // keeps the start finite when a class has no rows
 
-using Chunk = std::array<double, kChunkRows>;
+using PerRow = std::array<double, kChunkRows>;
 
-// What the binary and the multiclass loss share.
-class LogLoss : public Loss {
+// What the losses for classes share.
+class ClassLoss : public Loss {
  public:
-  explicit LogLoss(size_t classes) : classes_(classes) {}
+  explicit ClassLoss(size_t classes) : classes_(classes) {}
 
-  void check_targets(std::span<const double> y) const override {
-    const auto is_class = [&](double label) {
-      return label >= 0 && label < static_cast<double>(classes_) && label == std::floor(label);
-    };
-    if (!std::ranges::all_of(y, is_class)) throw std::invalid_argument("y is not a class index");
+  Link link() const override { return Link::softmax; }
+  TargetRange valid_targets() const override {
+    return {0, classes_ - 1.0, true, "a class's index"};
   }
 
   std::vector<MeanTarget> mean_targets(const Dataset& data) const override {
@@ -45,17 +42,20 @@ class LogLoss : public Loss {
   size_t classes_;
 };
 
-class Logistic : public LogLoss {
+class Logistic : public ClassLoss {
  public:
-  Logistic() : LogLoss(2) {}
+  Logistic() : ClassLoss(2) {}
+
+  std::string_view metric_name() const override { return "logloss"; }
 
   std::vector<double> best_constant(const Dataset& data) const override {
     const std::vector<double> shares = class_shares(data);
     return {log_of_positive(shares[1] / shares[0])};
   }
 
-  void gradients(std::span<const double> y, ByOutput<const double> scores, ByOutput<double> g,
-                 ByOutput<double> h) const override {
+  void gradients(Chunk chunk, ByOutput<double> g, ByOutput<double> h) const override {
+    const std::span y(chunk.y[0], chunk.size());
+    const ByOutput<const double> scores = chunk.scores;
     vectorized([=]() PYBOOST_INLINE {
       for (size_t i = 0; i < y.size(); ++i) {
         const double p = sigmoid(scores[0][i]);
@@ -65,8 +65,9 @@ class Logistic : public LogLoss {
     });
   }
 
-  void row_losses(std::span<const double> y, ByOutput<const double> scores,
-                  double* losses) const override {
+  void row_losses(Chunk chunk, double* losses) const override {
+    const std::span y(chunk.y[0], chunk.size());
+    const ByOutput<const double> scores = chunk.scores;
     vectorized([=]() PYBOOST_INLINE {
       for (size_t i = 0; i < y.size(); ++i) {
         const double against = scores[0][i] * (1 - 2 * y[i]);
@@ -77,11 +78,36 @@ class Logistic : public LogLoss {
   }
 };
 
-class Softmax : public LogLoss {
+// AdaBoost's e^(-y f), for y of -1 or 1. A score is 2 f, which makes it the log-odds.
+class Exponential : public Logistic {
  public:
-  using LogLoss::LogLoss;
+  std::string_view metric_name() const override { return "exponential"; }
+
+  void gradients(Chunk chunk, ByOutput<double> g, ByOutput<double> h) const override {
+    row_losses(chunk, h[0]);
+    vectorized([=]() PYBOOST_INLINE {
+      for (size_t i = 0; i < chunk.size(); ++i) {
+        g[0][i] = (0.5 - chunk.y[0][i]) * h[0][i];
+        h[0][i] = std::max(h[0][i] / 4, kMinHessian);
+      }
+    });
+  }
+
+  void row_losses(Chunk chunk, double* losses) const override {
+    vectorized([=]() PYBOOST_INLINE {
+      for (size_t i = 0; i < chunk.size(); ++i) {
+        losses[i] = bounded_exp(std::min((0.5 - chunk.y[0][i]) * chunk.scores[0][i], 300.0));
+      }
+    });
+  }
+};
+
+class Softmax : public ClassLoss {
+ public:
+  using ClassLoss::ClassLoss;
 
   size_t outputs() const override { return classes_; }
+  std::string_view metric_name() const override { return "mlogloss"; }
 
   std::vector<double> best_constant(const Dataset& data) const override {
     std::vector<double> scores = class_shares(data);
@@ -89,10 +115,11 @@ class Softmax : public LogLoss {
     return scores;
   }
 
-  void gradients(std::span<const double> y, ByOutput<const double> scores, ByOutput<double> g,
-                 ByOutput<double> h) const override {
+  void gradients(Chunk chunk, ByOutput<double> g, ByOutput<double> h) const override {
+    const std::span y(chunk.y[0], chunk.size());
+    const ByOutput<const double> scores = chunk.scores;
     vectorized([=, this]() PYBOOST_INLINE {
-      Chunk top, total;
+      PerRow top, total;
       exponentiate(scores, y.size(), top, total,
                    [=](size_t k, size_t i, double power) PYBOOST_INLINE { g[k][i] = power; });
       for (size_t i = 0; i < y.size(); ++i) total[i] = 1 / total[i];
@@ -108,10 +135,11 @@ class Softmax : public LogLoss {
     });
   }
 
-  void row_losses(std::span<const double> y, ByOutput<const double> scores,
-                  double* losses) const override {
+  void row_losses(Chunk chunk, double* losses) const override {
+    const std::span y(chunk.y[0], chunk.size());
+    const ByOutput<const double> scores = chunk.scores;
     vectorized([=, this]() PYBOOST_INLINE {
-      Chunk top, total;
+      PerRow top, total;
       exponentiate(scores, y.size(), top, total, [](size_t, size_t, double) {});
       for (size_t i = 0; i < y.size(); ++i) losses[i] = top[i] - scores[static_cast<int>(y[i])][i];
       for (size_t i = 0; i < y.size(); ++i) losses[i] += log_of_positive(total[i]);
@@ -121,8 +149,8 @@ class Softmax : public LogLoss {
  private:
   // Finds each row's top score and its total of e^(score - top), and hands each term to `keep`.
   template <class Keep>
-  PYBOOST_INLINE void exponentiate(ByOutput<const double> scores, size_t rows, Chunk& top,
-                                   Chunk& total, const Keep& keep) const {
+  PYBOOST_INLINE void exponentiate(ByOutput<const double> scores, size_t rows, PerRow& top,
+                                   PerRow& total, const Keep& keep) const {
     top.fill(-kInfinity);
     total.fill(0);
     for (size_t k = 0; k < classes_; ++k) {
@@ -139,6 +167,8 @@ class Softmax : public LogLoss {
 };
 
 }  // namespace
+
+std::unique_ptr<Loss> exponential() { return std::make_unique<Exponential>(); }
 
 std::unique_ptr<Loss> log_loss(size_t classes) {
   if (classes <= 2) return std::make_unique<Logistic>();

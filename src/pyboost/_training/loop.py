@@ -1,0 +1,144 @@
+"""Takes the rounds of one booster, or of several in step, and watches their validation metrics."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyboost import _core
+from pyboost._settings import amount
+from pyboost._training.metrics import BuiltInMetric, Metric
+from pyboost._training.rows import Rows
+from pyboost.callbacks import Callback, History, Progress
+
+
+@dataclass(frozen=True)
+class Job:
+    """One booster's task."""
+
+    settings: dict[str, Any]
+    loss: _core.Loss
+    training: "_core._Dataset"
+    level_counts: list[int]
+    validation: list[tuple[_core.Table, Rows]]
+    start: list[float]
+    earlier: _core.Forest | None = None
+
+    def for_core(self) -> "_core._Task":
+        validation = [rows.of(table) for table, rows in self.validation]
+        return (
+            self.settings,
+            self.loss,
+            self.training,
+            self.level_counts,
+            validation,
+            self.start,
+            self.earlier,
+        )
+
+
+@dataclass
+class Loop:
+    jobs: Sequence[Job]
+    metrics: list[Metric]
+    rounds: int
+    learning_rate: float
+    patience: int  # rounds without a better value of the last set's last metric; 0 for no limit
+    threads: int
+    first_round: int = 0  # those before it belong to the model that training goes on from
+    history: History = field(default_factory=dict)  # the mean over the jobs
+    curves: list[list[list[list[float]]]] = field(
+        default_factory=list
+    )  # by round, job, set, metric
+    _done: int = 0
+    _best: int = 0
+
+    def run(
+        self,
+        callbacks: Sequence[Callback],
+        snapshot: Callable[[_core.Forest], Any] | None,
+        began: float,
+    ) -> list[_core.Forest]:
+        """Each job's forest, up to the best round. `snapshot` makes a model of one."""
+        self._take_up()
+        built_in = [m.for_core for m in self.metrics if isinstance(m, BuiltInMetric)]
+        with closing(
+            _core.Trainer([job.for_core() for job in self.jobs], built_in, self.threads)
+        ) as trainer:
+
+            def model() -> Any:
+                if snapshot is None:
+                    raise TypeError("cross-validation has a model for each fold, and no single one")
+                return snapshot(trainer.forest(0, self.first_round + self._done))
+
+            if callbacks or self.history:
+                first = self.first_round + self._done
+                self._watch(
+                    trainer,
+                    callbacks,
+                    Progress(first, self.learning_rate, self.history, began, model),
+                )
+            else:
+                trainer.add_rounds(self.rounds - self._done, self.learning_rate)
+                self._done = self.rounds
+            kept = self.first_round + (self._best + 1 if self.patience else self._done)
+            return [trainer.forest(index, kept) for index in range(len(self.jobs))]
+
+    def _take_up(self) -> None:
+        """Allow for the rounds of this fit that a checkpoint already holds."""
+        earlier = self.jobs[0].earlier
+        self._done = 0 if earlier is None else min(earlier.rounds - self.first_round, self.rounds)
+        self.history = {
+            (name := f"validation_{i}"): {
+                m.name: self.history.get(name, {}).get(m.name, [])[: self._done]
+                for m in self.metrics
+            }
+            for i in range(len(self.jobs[0].validation))
+        }
+        for index in range(self._done if self.patience else 0):
+            self._judge(index)
+
+    def _judge(self, index: int) -> None:
+        metric = self.metrics[-1]
+        values = next(reversed(self.history.values()))[metric.name]
+        if (
+            values[index] > values[self._best]
+            if metric.is_maximised
+            else values[index] < values[self._best]
+        ):
+            self._best = index
+
+    def _is_over(self) -> bool:
+        return self._done >= self.rounds or 0 < self.patience < self._done - self._best
+
+    def _watch(
+        self, trainer: _core.Trainer, callbacks: Sequence[Callback], progress: Progress
+    ) -> None:
+        must_stop, rate = False, self.learning_rate
+        while not (must_stop or self._is_over()):
+            progress.round = self.first_round + self._done
+            for callback in callbacks:
+                callback.before_round(progress)
+            if progress.learning_rate is not rate:
+                rate = progress.learning_rate = amount("learning_rate", progress.learning_rate)
+            self._record(trainer, trainer.add_rounds(1, rate))
+            if self.patience:
+                self._judge(self._done)
+            self._done += 1
+            for callback in callbacks:
+                must_stop |= bool(callback.after_round(progress))
+        for callback in callbacks:
+            callback.after_fit(progress)
+
+    def _record(self, trainer: _core.Trainer, values: list[list[list[float]]]) -> None:
+        for place, metric in enumerate(self.metrics):
+            for j, job in enumerate(() if isinstance(metric, BuiltInMetric) else self.jobs):
+                for i, (_, rows) in enumerate(job.validation):
+                    assert not isinstance(metric, BuiltInMetric)
+                    values[j][i].insert(
+                        place, metric.of_scores(rows, trainer.validation_scores(j, i))
+                    )
+        self.curves.append(values)
+        for i, by_metric in enumerate(self.history.values()):
+            for place, curve in enumerate(by_metric.values()):
+                curve.append(sum(job[i][place] for job in values) / len(values))

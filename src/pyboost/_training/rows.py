@@ -1,0 +1,83 @@
+"""The rows that the engine learns from or validates on, with all that goes with each."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyboost import _core
+from pyboost._intake.targets import Floats
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some of a table's rows, or all if `positions` is None. Each array has an entry per row."""
+
+    y: NDArray[Any]  # numbers, rows of them, or class indices
+    weights: Floats | None = None
+    margins: Floats | None = None
+    queries: NDArray[Any] | None = None
+    positions: NDArray[np.intp] | None = None
+
+    def take(self, indices: NDArray[np.intp]) -> "Rows":
+        parts = {name: None if part is None else part[indices] for name, part in vars(self).items()}
+        return replace(self, **parts | ({"positions": indices} if self.positions is None else {}))
+
+    def select(self, keep: NDArray[np.bool_]) -> "Rows":
+        return self.take(np.flatnonzero(keep))
+
+    def without_weightless(self, subject: str) -> "Rows":
+        """Rows of weight zero leave before anything is learned, so they can change nothing."""
+        if self.weights is None or self.weights.all():
+            return self
+        if not self.weights.any():
+            raise ValueError(f"every weight in {subject} is zero")
+        return self.select(self.weights > 0)
+
+    def with_usable_weights(self, least_total: float) -> "Rows":
+        """Weights too small in all to allow any split, as when they sum to 1, are only shares."""
+        if self.weights is None or self.weights.sum() >= min(least_total, len(self.weights)):
+            return self
+        return replace(self, weights=self.weights / self.weights.mean())
+
+    def weighed(self, class_factors: Floats | None) -> "Rows":
+        if class_factors is None:
+            return self
+        weights = class_factors[self.y] * (1 if self.weights is None else self.weights)
+        return replace(self, weights=weights).without_weightless("class_weight")
+
+    def hold_out(self, share: float, stratify: bool, seed: int) -> tuple["Rows", "Rows"]:
+        """Rows to train on and rows to validate on. A query stays whole."""
+        if self.queries is None:
+            strata = self.y.astype(np.intp) if stratify else np.zeros(len(self.y))
+            held = _draw_held(strata, share, seed, "sample(s)")
+        else:
+            distinct, queries = np.unique(self.queries, return_inverse=True)
+            held = _draw_held(np.zeros(len(distinct)), share, seed, "queries")[queries]
+        return self.select(~held), self.select(held)
+
+    def of(self, table: _core.Table) -> "_core._Dataset":
+        selected = table if self.positions is None else table.select(self.positions)
+        margins = None if self.margins is None else self.margins.T
+        queries = self.queries
+        if queries is not None and self.positions is not None:
+            queries = np.unique(queries, return_inverse=True)[1]
+        return selected, self.y.T, self.weights, margins, queries
+
+
+def _draw_held(strata: NDArray[Any], share: float, seed: int, unit: str) -> NDArray[np.bool_]:
+    """Every stratum keeps a member for training."""
+    order = np.random.RandomState(seed % 2**32).permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    # Evenly spaced along the strata laid end to end, which gives each its share.
+    is_held = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    is_held[np.flatnonzero(np.diff(strata[order], prepend=-1))] = False
+    if not is_held.any():
+        raise ValueError(
+            f"{len(order)} {unit} are too few to hold out validation_fraction={share} for "
+            "early stopping: pass validation data, or leave early_stopping_rounds unset"
+        )
+    held = np.zeros(len(order), dtype=bool)
+    held[order[is_held]] = True
+    return held

@@ -1,0 +1,202 @@
+"""Cross-validation, with all the folds taking their rounds in step."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+
+from pyboost import _core
+from pyboost._intake.schema import Schema
+from pyboost._intake.table import read_table
+from pyboost._intake.targets import Floats, read_groups, read_matrix
+from pyboost._settings import count
+from pyboost._training.booster import Booster
+from pyboost._training.given import Given, Names
+from pyboost._training.rows import Rows
+from pyboost.callbacks import Checkpoint, _read_callbacks
+from pyboost.engine import BoostRanker
+
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+
+@dataclass(frozen=True, repr=False)
+class CrossValidation:
+    """What `cv` found.
+
+    Attributes:
+        mean, std: By metric, its mean and standard deviation over the folds after each round.
+        best_iteration: The last round that is kept, counted from 0: with early stopping, the best
+            of the mean curve of the last metric.
+        score: That curve's value there.
+        greater_is_better: Whether a higher score is a better one.
+        predictions: Each row's prediction, or its probabilities, from the folds that held it out.
+            They are averaged if there were several, and NaN if there was none.
+        models: Each fold's model.
+        folds: Each fold's training and held-out positions.
+    """
+
+    mean: dict[str, Floats]
+    std: dict[str, Floats]
+    best_iteration: int
+    score: float
+    greater_is_better: bool
+    predictions: Floats
+    models: list[Any]
+    folds: list[Fold]
+
+    def __repr__(self) -> str:
+        found = f"{next(reversed(self.mean))} {self.score:.6g} at round {self.best_iteration}"
+        return f"<CrossValidation of {len(self.folds)} folds: {found}>"
+
+
+def _even_folds(
+    parts: int, rows: Rows, groups: NDArray[Any] | None, stratify: bool, seed: int
+) -> list[Fold]:
+    """Shuffled folds of the rows that have weight, as indices into `rows`."""
+    options = {"n_splits": parts, "shuffle": True, "random_state": seed % 2**32}
+    if groups is None:
+        return list((StratifiedKFold if stratify else KFold)(**options).split(rows.y, rows.y))
+    distinct, groups = np.unique(groups, return_inverse=True)
+    if len(distinct) < parts:
+        raise ValueError(f"{len(distinct)} groups or queries are too few for {parts} folds")
+    held = [np.isin(groups, test) for _, test in KFold(**options).split(distinct)]
+    return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
+
+
+def _positions(indices: Any, rows: int) -> NDArray[np.intp]:
+    try:
+        return np.arange(rows)[np.asarray(indices)].ravel()
+    except IndexError as error:
+        raise ValueError(f"cv must give positions of X's rows: {error}") from None
+
+
+def _split(
+    splitter: Any, given: Given, groups: Any, rows: Rows, total: int, stratify: bool, seed: int
+) -> list[Fold]:
+    if groups is None:
+        groups = given.qid
+    if isinstance(splitter, Integral):
+        kept = np.arange(total) if rows.positions is None else rows.positions
+        numbers = None if groups is None else read_groups(groups, total, "groups")[kept]
+        folds = _even_folds(count("cv", splitter, 2), rows, numbers, stratify, seed)
+        return [(kept[train], kept[test]) for train, test in folds]
+    X = given.X if hasattr(given.X, "shape") else np.empty((total, 0))
+    splits = check_cv(splitter, given.y, classifier=stratify).split(X, given.y, groups)
+    return [(_positions(train, total), _positions(test, total)) for train, test in splits]
+
+
+def _fold_rows(fold: Fold, rows: Rows, total: int) -> tuple[Rows, Rows]:
+    place = np.arange(total)
+    if rows.positions is not None:
+        place[:] = -1
+        place[rows.positions] = np.arange(len(rows.positions))
+    train, test = (place[side][place[side] >= 0] for side in fold)
+    if not (len(train) and len(test)):
+        raise ValueError("cv gave a fold with no rows of any weight to train on, or to hold out")
+    units = np.arange(len(rows.y)) if rows.queries is None else rows.queries
+    is_trained_on = np.zeros(total, bool)
+    is_trained_on[units[train]] = True
+    if is_trained_on[units[test]].any():
+        unit = "row" if rows.queries is None else "query: use a splitter that takes groups"
+        raise ValueError(f"cv gave a fold that both trains on and holds out a {unit}")
+    return rows.take(train), rows.take(test)
+
+
+def _out_of_fold(
+    models: list[Any], tables: list[_core.Table], folds: list[Fold], margins: Floats | None
+) -> Floats:
+    sums, counts = np.zeros(1), np.zeros(tables[0].rows)
+    for model, table, (_, test) in zip(models, tables, folds, strict=True):
+        test, forest = np.unique(test), model._forest
+        scores = forest.predict(
+            table.select(test), forest.rounds, _core.Link.identity, model._threads()
+        )
+        answers = _core.apply_link(
+            scores if margins is None else scores + margins[test], model._link
+        )
+        sums = np.zeros((table.rows, answers.shape[1])) if sums.ndim == 1 else sums
+        sums[test] += answers
+        counts[test] += 1
+    means = sums / np.where(counts > 0, counts, np.nan)[:, None]
+    return means[:, 0] if means.shape[1] == 1 else means
+
+
+def cv(
+    model: Booster,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    base_margin: Any = None,
+    qid: Any = None,
+    callbacks: Sequence[Any] | None = None,
+    verbose: bool | int = False,
+) -> CrossValidation:
+    """Cross-validate an engine model, which is left as it is.
+
+    A fold learns everything from its own training rows: bins, levels, statistics and class weights.
+    The model's `early_stopping_rounds` applies to the mean of the folds' metrics.
+
+    Args:
+        cv: A scikit-learn splitter, a list of (train, test) positions, or a number of shuffled
+            folds. Those are stratified for classes, and keep any groups or queries whole.
+        groups: Each row's group, for the splitter. For a ranker, `qid` by default.
+        sample_weight, base_margin, qid, callbacks, verbose: As for `fit`.
+    """
+    if not isinstance(model, Booster):
+        raise TypeError(f"cv takes a BoostRegressor, BoostClassifier or BoostRanker, not {model!r}")
+    if qid is not None and not isinstance(model, BoostRanker):
+        raise TypeError("qid is for a BoostRanker. To keep rows together in a fold, pass groups")
+    began, watchers = time.monotonic(), _read_callbacks(callbacks, verbose)
+    if any(isinstance(callback, Checkpoint) for callback in watchers):
+        raise TypeError("cv cannot take a Checkpoint, which holds one model")
+    given, settings, targets = (
+        Given(X, y, sample_weight, base_margin, qid),
+        model._checked_settings(),
+        model._targets(None),
+    )
+    raw = read_table(X)
+    rows = targets.read_training(given, raw.rows)
+    folds = _split(cv, given, groups, rows, raw.rows, targets.classes is not None, settings["seed"])
+    if not folds:
+        raise ValueError("cv gave no folds")
+
+    jobs, schemas, tables = [], [], []
+    for fold in folds:
+        training, held_out = _fold_rows(fold, rows, raw.rows)
+        factors = targets.class_factors(training)
+        training = training.weighed(factors).with_usable_weights(2 * settings["min_child_weight"])
+        schemas.append(Schema.of(raw, model.categorical_features, training.positions))
+        tables.append(schemas[-1].encode(raw))
+        validation = [(tables[-1], held_out.weighed(factors), Names())]
+        jobs.append(model._job(settings, targets, schemas[-1], tables[-1], training, validation))
+    loop = model._loop(settings, jobs)
+    forests = loop.run(watchers, None, began)
+
+    names = [metric.name for metric in loop.metrics]
+    curves = np.array(loop.curves)[:, :, 0].T  # by metric, fold and round
+    models = []
+    for index, forest in enumerate(forests):
+        history = {"validation_0": dict(zip(names, curves[:, index].tolist(), strict=True))}
+        models.append(clone(model)._become(forest, schemas[index], jobs[index], targets, history))
+    mean = {name: np.array(curve) for name, curve in loop.history["validation_0"].items()}
+    best = forests[0].rounds - 1
+    margins = None if base_margin is None else read_matrix(base_margin, raw.rows, "base_margin")
+    return CrossValidation(
+        mean,
+        dict(zip(names, curves.std(axis=1), strict=True)),
+        best,
+        float(mean[names[-1]][best]),
+        loop.metrics[-1].is_maximised,
+        _out_of_fold(models, tables, folds, margins),
+        models,
+        folds,
+    )
