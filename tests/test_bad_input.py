@@ -53,7 +53,7 @@ def assert_refused(model, message, *arguments, **options):
         (pd.DataFrame({"a": [[1], [2]]}), [0, 1], "column 'a' cannot be used"),
         (X * 1j, y, "Complex"),
         (X, None, "y is None"),
-        (X, np.column_stack([y, y]), "one value per row"),
+        (X, np.zeros((40, 2, 2)), "one value per row"),
         (X, spoiled(y, np.nan), "y contains NaN.*position 7"),
         (X, spoiled(y, np.inf), "y contains infinity"),
         (X, [None, *y[1:]], "y contains NaN.*position 0"),
@@ -123,7 +123,7 @@ def test_targets_of_the_wrong_kind():
 )
 def test_every_setting_is_checked(kind, value):
     for name in kind().get_params():
-        if (kind, name, value) == (pyboost.BoostRegressor, "base_score", -5.5):
+        if kind is pyboost.BoostRegressor and name == "base_score" and value == -5.5:
             continue  # a prediction like any other
         with pytest.raises((ValueError, TypeError), match=name):
             kind(**{name: value}).fit(X, y)

@@ -1,4 +1,4 @@
-"""Monotone and interaction constraints, step limits, margins and symmetric trees, under every loss."""
+"""Constraints, step limits, margins and symmetric trees, under every loss."""
 
 import itertools
 

@@ -152,7 +152,8 @@ def checkpointed_fit(path, *callbacks):
 
 KILLED_FIT = """
 import os, sys, test_continued_training as tests
-tests.checkpointed_fit(sys.argv[1], lambda p: p.round == int(sys.argv[2]) and os.kill(os.getpid(), 9))
+path, last = sys.argv[1], int(sys.argv[2])
+tests.checkpointed_fit(path, lambda p: p.round == last and os.kill(os.getpid(), 9))
 """
 
 

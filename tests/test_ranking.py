@@ -27,6 +27,12 @@ def pair_weights(objective, y, scores):
     return is_better * swap * (np.minimum(place[:, None], place) < 32)
 
 
+def training_weights(objective, y, scores):
+    weights = pair_weights(objective, y, scores) / (0.01 + abs(scores - scores[:, None]))
+    pushed = 2 * (weights * expit(scores - scores[:, None])).sum()
+    return weights * np.log2(1 + pushed) / (pushed or 1)
+
+
 def derivatives(objective, y, scores, qid):
     data = _core.Table(len(y), 1, columns={0: y}), y, None, None, qid
     return _core.Loss(objective, 1, []).derivatives(data, scores)[:, 0]
@@ -39,7 +45,7 @@ def test_derivatives_match_finite_differences(objective, isa):
     y, scores = rng.integers(4, size=len(qid)) * (qid != 2) * 1.0, rng.normal(size=len(qid))
     g, h = derivatives(objective, y, scores, qid)
     for rows in (np.flatnonzero(qid == query) for query in range(6)):
-        weights = pair_weights(objective, y[rows], scores[rows])
+        weights = training_weights(objective, y[rows], scores[rows])
         for row, nudge in zip(rows, 1e-3 * np.eye(len(rows)), strict=True):
             below, at, above = (
                 (weights * np.logaddexp(0, s - s[:, None])).sum()
@@ -52,16 +58,11 @@ def test_derivatives_match_finite_differences(objective, isa):
             )
 
 
-def test_a_large_query_is_sampled_without_bias():
-    rng = np.random.default_rng(0)
-    y, scores = np.sort(rng.integers(3, size=2000)) * 1.0, rng.normal(size=2000)
-    pushes = pair_weights("pairwise", y, scores) * expit(scores - scores[:, None])
-    exact, found = (
-        pushes.sum(0) - pushes.sum(1),
-        derivatives("pairwise", y, scores, np.zeros(2000))[0],
-    )
-    assert np.corrcoef(exact, found)[0, 1] > 0.99
-    assert_allclose(found @ exact / (exact @ exact), 1, atol=0.02)
+def test_a_large_query_is_dealt_into_parts_that_mix_its_rows():
+    y = np.repeat([0.0, 1, 2], 1000)
+    g = derivatives("pairwise", y, np.zeros(3000), np.zeros(3000))[0]
+    assert_allclose(g.sum(), 0, atol=1e-9)
+    assert g[y == 0].min() > abs(g[y == 1]).max() > 0 > g[y == 2].max()
 
 
 @OBJECTIVES

@@ -42,11 +42,6 @@ def _stages(forest: _core.Forest, table: _core.Table, link: Link, threads: int) 
         yield from forest.stage(table, scores, first, end, link, threads)
 
 
-@functools.cache
-def _setting_names(model: Any) -> list[str]:
-    return list(model._get_param_names())
-
-
 def _squeezed(answers: Floats) -> Floats:
     return answers[:, 0] if answers.shape[1] == 1 else answers
 
@@ -65,9 +60,9 @@ class ForestModel(BaseEstimator):
         if (
             settings
             and cls is cls._own_class()
-            and (unknown := settings.keys() - _setting_names(cls))
+            and (unknown := settings.keys() - cls._setting_names())
         ):
-            valid = ", ".join(_setting_names(cls))
+            valid = ", ".join(cls._setting_names())
             raise TypeError(f"{cls.__name__} has no setting {min(unknown)!r}. It has: {valid}")
         return object.__new__(cls)
 
@@ -205,6 +200,11 @@ class ForestModel(BaseEstimator):
         return forest, forest.predictor(_RAW if raw else self._link)
 
     @classmethod
+    @functools.cache
+    def _setting_names(cls) -> list[str]:
+        return list(cls._get_param_names())
+
+    @classmethod
     def _own_class(cls) -> type["ForestModel"]:
         """Itself, or for a user's subclass, the pyboost model that it comes from."""
         return next(base for base in cls.__mro__ if base.__module__.startswith("pyboost."))
@@ -212,7 +212,7 @@ class ForestModel(BaseEstimator):
     def _contents(self) -> _file.Contents:
         forest, schema = self._fitted()
         own, held = self._own_class(), vars(self)
-        settings = {name: held[name] for name in _setting_names(own) if name in held}
+        settings = {name: held[name] for name in own._setting_names() if name in held}
         saved = own._fitted_attributes + own._optional_attributes
         attributes = {name: held[name] for name in saved if name in held}
         return _file.Contents(

@@ -43,7 +43,8 @@ def share(name: str, value: Any) -> float:
 
 
 def between(name: str, value: Any, low: float, high: float) -> float:
-    if not (isinstance(value, float | Real) and low < value < high):
+    is_number = isinstance(value, Real)
+    if not (is_number and low < value < high):
         raise _refuse(name, f"above {low} and below {high}", value)
     return float(value)
 

@@ -16,7 +16,7 @@ class Progress:
     """What a callback is told of the fit.
 
     Attributes:
-        round: The round about to be taken, or just taken. It counts from 0, through any `init_model`.
+        round: The round about to be taken, or just taken, from 0 and through any `init_model`.
         learning_rate: The rate from now on. A callback may set it.
         history: What `evals_result_` will hold, so far. In `cv`, the means over the folds.
     """
@@ -63,9 +63,7 @@ class LearningRateSchedule(Callback):
         elif progress.round < len(self.rates):
             progress.learning_rate = self.rates[progress.round]
         else:
-            raise ValueError(
-                f"the schedule has {len(self.rates)} rates, but the fit has more rounds"
-            )
+            raise ValueError(f"the schedule has {len(self.rates)} rates: too few")
 
 
 class TimeBudget(Callback):
@@ -81,8 +79,8 @@ class TimeBudget(Callback):
 class Checkpoint(Callback):
     """Saves the model so far to `path`, every so many rounds and at the end.
 
-    If the file is already there, the fit resumes from it, and ends with the model that it would have
-    had without the break. A file from a fit with other data or settings is an error.
+    If the file is already there, the fit resumes from it, and ends with the model that it would
+    have had without the break. A file from a fit with other data or settings is an error.
     """
 
     def __init__(self, path: str | os.PathLike[str], every: int = 100) -> None:

@@ -152,7 +152,8 @@ class BoostClassifier(ProbabilisticClassifier, _RowByRow):
 
     def _targets(self, earlier: _file.Contents | None) -> ClassTargets:
         scale = amount("scale_pos_weight", self.scale_pos_weight, positive=True)
-        return ClassTargets(self.class_weight, scale, earlier and earlier.attributes["classes_"])
+        classes = None if earlier is None else earlier.attributes["classes_"]
+        return ClassTargets(self.class_weight, scale, classes)
 
     def decision_function(self, X: Any, *, base_margin: Any = None) -> Floats:
         """The same as `predict_raw`, under scikit-learn's name."""

@@ -104,7 +104,7 @@ class _Search:
 
     def _improves(self, stage: str, change: dict[str, float], deadline: float) -> bool:
         """Tries the change if there is time, and keeps it if it is better."""
-        # The last fit takes about as long as two of a trial's folds, and this trial may be the best.
+        # The last fit takes about as long as two of a trial's folds, and this trial may be best.
         share = 2 / len(self.best.folds)
         left = self.end - time.monotonic()
         allowed = min(left / (1 + share), left - share * self.seconds)

@@ -1,6 +1,11 @@
 // Both ranking losses sum log(1 + e^(worse - better)) over pairs of one query's rows. LambdaMART
 // weighs a pair by how much NDCG would change if the two swapped places, and takes only pairs with
 // a row near the top. The pairwise loss weighs all pairs alike, by 2 / (rows - 1).
+//
+// Two more factors rank better in the same number of rounds. A pair's weight is divided by 0.01
+// plus the gap between its scores, since close pairs are the ones that a tree can put right. And a
+// query whose pairs push with a total of S is scaled by log2(1 + S) / S, so that no one query
+// dominates.
 #include "loss/losses.h"
 #include "loss/ranked_list.h"
 
@@ -17,15 +22,18 @@ class PairSums : public RankedList {
   template <bool kBySwap>
   void write(double scale, double* all_g, double* all_h) {
     const size_t count = items.size(), padded = ceil_div(count, kLanes) * kLanes;
-    space_.assign(4 * padded, 0);
+    space_.assign(5 * padded, 0);
     const ByOutput<double> arrays{space_.data(), padded};
     for (size_t i = 0; i < count; ++i) {
       arrays[0][i] = items[i].y, arrays[1][i] = items[i].score - items[0].score;
     }
-    vectorized([=, discounts = this->discounts(padded).data()]() PYBOOST_INLINE {
-      add_pairs<kBySwap>(count, padded, scale, discounts, arrays[0], arrays[1], arrays[2],
-                         arrays[3]);
-    });
+    const double pushed =
+        vectorized([=, discounts = this->discounts(padded).data()]() PYBOOST_INLINE {
+          return add_pairs<kBySwap>(count, padded, scale, discounts, arrays[0], arrays[1],
+                                    arrays[4], arrays[2], arrays[3]);
+        });
+    const double damping =
+        pushed > 1e-9 ? log_of_positive(1 + pushed) / pushed / (kLn2High + kLn2Low) : 1;
     // Rows that tie in score and relevance could be in any order, so they share their sums.
     for (size_t first = 0, end = 0; first < count; first = end) {
       double g = 0, h = 0;
@@ -34,25 +42,28 @@ class PairSums : public RankedList {
            ++end) {
         g += arrays[2][end], h += arrays[3][end];
       }
-      const double share = 1.0 / (end - first);
+      const double share = damping / (end - first);
       for (size_t i = first; i < end; ++i)
         all_g[items[i].row] = g * share, all_h[items[i].row] = h * share;
     }
   }
 
  private:
-  // `worth` comes as the relevances, and `power` as the scores less the highest.
+  // Returns S. `worth` comes as the relevances, and `scores` are less the highest.
   template <bool kBySwap>
-  PYBOOST_INLINE static void add_pairs(size_t count, size_t padded, double scale,
-                                       const double* discounts, double* __restrict worth,
-                                       double* __restrict power, double* __restrict g,
-                                       double* __restrict h) {
+  PYBOOST_INLINE static double add_pairs(size_t count, size_t padded, double scale,
+                                         const double* discounts, double* __restrict worth,
+                                         const double* __restrict scores, double* __restrict power,
+                                         double* __restrict g, double* __restrict h) {
     for (size_t i = 0; kBySwap && i < padded; ++i) worth[i] = gain_of(worth[i]);
-    for (size_t i = 0; i < padded; ++i) power[i] = exp_of_negative(power[i]);
+    for (size_t i = 0; i < padded; ++i) power[i] = exp_of_negative(scores[i]);
+    const double least_gap = scores[count - 1] < 0 ? 0.01 : 1;  // at first, all scores are equal
+    double push_lanes[kLanes] = {};
     const double last_discount = discounts[count - 1];
     for (size_t i = 0; i + 1 < count && (!kBySwap || i < kTopPlaces); ++i) {
       double g_lanes[kLanes] = {}, h_lanes[kLanes] = {};
-      const double own_worth = worth[i], own_power = power[i], own_discount = discounts[i];
+      const double own_worth = worth[i], own_power = power[i], own_discount = discounts[i],
+                   own_score = scores[i];
       for (size_t first = (i + 1) / kLanes * kLanes; first < padded; first += kLanes) {
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < kLanes; ++lane) {
@@ -60,17 +71,19 @@ class PairSums : public RankedList {
           const double lead = own_worth - worth[j], drop = own_discount - discounts[j];
           const double counted =
               (drop > 0) & (discounts[j] >= last_discount) & (lead != 0) ? scale : 0;
-          const double weight = kBySwap ? counted * std::abs(lead) * drop : counted;
+          const double weight = (kBySwap ? counted * std::abs(lead) * drop : counted) /
+                                (least_gap + std::abs(own_score - scores[j]));
           const double per_total = 1 / (own_power + power[j]);
           const double ahead = own_power * per_total, behind = power[j] * per_total;
           const double push = weight * (lead > 0 ? behind : -ahead),
                        curve = weight * ahead * behind;
           g[j] += push, h[j] += curve;
-          g_lanes[lane] += push, h_lanes[lane] += curve;
+          g_lanes[lane] += push, h_lanes[lane] += curve, push_lanes[lane] += std::abs(push);
         }
       }
       for (size_t lane = 0; lane < kLanes; ++lane) g[i] -= g_lanes[lane], h[i] += h_lanes[lane];
     }
+    return 2 * std::accumulate(push_lanes, push_lanes + kLanes, 0.0);
   }
 
   std::vector<double> space_;

@@ -38,7 +38,7 @@ class Graph:
         self._outputs.append(_declared(name, dtype, shape))
 
     def add(self, operator: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
-        """Add a node, and return its first result's name. An input that is not a name is a constant."""
+        """Add a node, and name its first result. An input that is not a name is a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = self._unique(f"pyboost.{operator}.{len(self._nodes)}")
         spare = [self._unique(result) for _ in range(results - 1)]

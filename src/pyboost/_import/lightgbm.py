@@ -111,7 +111,7 @@ def _schema(header: dict[str, str], booster: Any) -> ImportedSchema:
 
 
 def _could_hold(info: str, levels: Levels) -> bool:
-    """Whether a column, described by its range or its categories, could hold these levels' codes."""
+    """Whether a column, given its range or its categories, could hold these levels' codes."""
     values = [] if info == "none" else [float(value) for value in info.strip("[]").split(":")]
     lowest = 0 if info.startswith("[") else -1
     return all(value.is_integer() and lowest <= value < len(levels.codes) for value in values)

@@ -66,7 +66,7 @@ def read_matrix(values: Any, rows: int, subject: str, *, expects_vector: bool = 
     """One or more numbers per row."""
     if isinstance(values, list | tuple):
         values = as_array(values, subject)
-    shape = getattr(values, "shape", ())
+    shape: tuple[int, ...] = getattr(values, "shape", (0,))
     if len(shape) != 2 or sparse.issparse(values) or (expects_vector and shape[1] == 1):
         return read_numbers(values, rows, subject)[:, None]
     table = read_table(values, subject=subject)
@@ -88,7 +88,8 @@ def read_groups(values: Any, rows: int, subject: str) -> NDArray[np.intp]:
     is_missing = np.array([level is None for level in [*column.levels, None]])
     _refuse_rows(is_missing[column.codes], subject, "a missing value")
     place = {level: i for i, level in enumerate(sorted(set(column.levels), key=level_order))}
-    return np.array([place[level] for level in column.levels]).take(column.codes)
+    places: NDArray[np.intp] = np.array([place[level] for level in column.levels])[column.codes]
+    return places
 
 
 def _checked_numbers(column: Column, subject: str) -> Floats:

@@ -108,7 +108,7 @@ class Booster(ForestModel):
         return settings
 
     def _objective(self) -> Objective:
-        return Objective.of(vars(self), self._objectives)
+        return Objective.of(dict(vars(self)), self._objectives)
 
     def _job(
         self,
@@ -138,7 +138,7 @@ class Booster(ForestModel):
 
     def _loop(self, settings: dict[str, Any], jobs: list[Job]) -> Loop:
         loss, validation = jobs[0].loss, jobs[0].validation
-        # A custom regression loss may have a link of its own, so the targets need not be good scores.
+        # A custom regression loss may have its own link, so the targets need not be good scores.
         is_opaque = (
             not isinstance(self.objective, str)
             and loss.link == _core.Link.identity
@@ -179,7 +179,7 @@ class Booster(ForestModel):
             init_model = load(init_model)
         if not isinstance(init_model, self._own_class()):
             raise TypeError(
-                f"init_model must be a fitted {own} or a path to one, not {type(init_model).__name__}"
+                f"init_model must be a fitted {own} or its path, not {type(init_model).__name__}"
             )
         return init_model._contents()
 
@@ -240,7 +240,7 @@ class Booster(ForestModel):
                     saved.attributes["evals_result_"],
                 )
 
-        def snapshot(forest: _core.Forest) -> Self:
+        def snapshot(forest: _core.Forest) -> Booster:
             model = object.__new__(type(self))
             model.__dict__.update(vars(self))
             model._become(forest, schema, job, targets, copy.deepcopy(loop.history))

@@ -41,7 +41,8 @@ def validation_sets(eval_set: Any, per_set: Sequence[Any], val: Given) -> list[G
     sets = []
     for i, (X, y) in enumerate(pairs):
         names = [f"X of eval_set[{i}]", f"y of eval_set[{i}]", *(f"{n}[{i}]" for n in _PER_SET)]
-        sets.append(Given(X, y, *(entries[i] for entries in lists), Names(*names)))
+        weights, margins, qid = (entries[i] for entries in lists)
+        sets.append(Given(X, y, weights, margins, qid, Names(*names)))
     if val.X is not None and val.y is not None:
         sets.append(val._replace(names=_OF_VAL))
     elif any(part is not None for part in val[:-1]):

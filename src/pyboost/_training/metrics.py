@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -81,7 +81,7 @@ def read_metrics(
     given: Any, loss: _core.Loss, others: tuple[str, ...], probe: Rows | None
 ) -> list[Metric]:
     """`probe` has rows on which to find which way a function's values improve."""
-    entries = (
+    entries: Sequence[Any] = (
         [loss.metric] if given is None else given if isinstance(given, list | tuple) else [given]
     )
     usual = ["mlogloss" if name == "logloss" and loss.outputs > 1 else name for name in others]

@@ -1,6 +1,6 @@
 """From the `objective` setting and its companions to the core's loss."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -19,7 +19,7 @@ from pyboost.cython_api import Loss, _LossHandle
 
 
 def _quantiles(value: Any) -> list[float]:
-    values = list(value) if isinstance(value, Iterable) and np.ndim(value) == 1 else [value]
+    values = list(value) if np.ndim(value) == 1 else [value]
     alphas = [between("quantile_alpha", alpha, 0, 1) for alpha in values]
     if not alphas or any(low >= high for low, high in pairwise(alphas)):
         raise ValueError(f"quantile_alpha must be one quantile or a rising list, not {value!r}")
@@ -32,7 +32,7 @@ def by_row(flat: Floats, rows: int) -> Floats:
 
 
 def user_arguments(rows: Rows) -> tuple[NDArray[Any], dict[str, Any]]:
-    """What a user's function is told of the rows: their targets, and for a ranker, their queries."""
+    """What a user's function is told of the rows: their targets, and any queries."""
     y = rows.y.astype(np.float64 if rows.y.dtype.kind == "f" else np.intp)
     y.flags.writeable = False
     return y, {} if rows.queries is None else {"qid": rows.queries.copy()}
@@ -112,8 +112,8 @@ class Objective:
         if rows.y.dtype.kind == "f" and (refusal := loss.refusal(rows.y)):
             takers = [n for n in self.choices if not _core.Loss(n, 1, [1.5]).refusal(rows.y)]
             raise ValueError(
-                f"{names.y} has the value {refusal[0]:g}, but under objective {self.name!r} each must "
-                f"be {refusal[1]}. These take it: {', '.join(map(repr, takers))}"
+                f"{names.y} has the value {refusal[0]:g}, but under objective {self.name!r} "
+                f"each must be {refusal[1]}. These take it: {', '.join(map(repr, takers))}"
             )
         if rows.margins is not None:
             require_margin_width(rows.margins, loss.outputs, names.margins)

@@ -21,8 +21,13 @@ class Rows:
     positions: NDArray[np.intp] | None = None
 
     def take(self, indices: NDArray[np.intp]) -> "Rows":
-        parts = {name: None if part is None else part[indices] for name, part in vars(self).items()}
-        return replace(self, **parts | ({"positions": indices} if self.positions is None else {}))
+        parts = (
+            None if part is None else part[indices]
+            for part in (self.weights, self.margins, self.queries)
+        )
+        weights, margins, queries = parts
+        positions = indices if self.positions is None else self.positions[indices]
+        return Rows(self.y[indices], weights, margins, queries, positions)
 
     def select(self, keep: NDArray[np.bool_]) -> "Rows":
         return self.take(np.flatnonzero(keep))

@@ -100,7 +100,8 @@ class ClassTargets(NumericTargets):
             return factors
         if len(self.classes) > 2:
             raise ValueError(
-                f"scale_pos_weight is for two classes, but y has {len(self.classes)}: use class_weight"
+                f"scale_pos_weight is for two classes, but y has {len(self.classes)}: "
+                "use class_weight"
             )
         return np.array([1.0, self.scale_pos_weight]) * (1 if factors is None else factors)
 
