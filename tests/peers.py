@@ -26,7 +26,7 @@ def exact(kind=GradientBoostingRegressor, **settings):
 
 def categorical_frame(rows=1500, seed=0, classes=0):
     X, y = mixed(rows, seed=seed, classes=classes)
-    X = X.drop(columns="sold").rename(columns={"size": "unit size"})
+    X = X.drop(columns="sold").replace("grün", "green").rename(columns={"size": "unit size"})
     y = np.unique(y, return_inverse=True)[1] if classes else y
     return X.astype({"colour": "category", "shop": "category"}), y
 

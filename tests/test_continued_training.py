@@ -71,6 +71,10 @@ def test_an_unsuitable_model_to_go_on_from():
     first = booster().fit(X, y)
     with pytest.raises(ValueError, match=r"link 'identity', but objective 'gamma' .* 'exp'"):
         booster(objective="gamma").fit(X, np.exp(y), init_model=first)
+    with pytest.raises(ValueError, match="without the monotone constraint on column 0"):
+        booster(monotone_constraints={0: 1}).fit(X, y, init_model=first)
+    with pytest.raises(ValueError, match="early stopping needs validation data"):
+        booster(early_stopping_rounds=5).fit(X, y, init_model=first)
     with pytest.raises(ValueError, match="4 features"):
         booster().fit(X[:, :4], y, init_model=first)
     with pytest.raises(TypeError, match="must be a fitted BoostRegressor"):
@@ -163,16 +167,32 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path):
     command = [sys.executable, "-c", KILLED_FIT, tmp_path / "broken", str(killed_at)]
     assert subprocess.run(command, cwd=Path(__file__).parent).returncode == -signal.SIGKILL
     saved = pyboost.load(tmp_path / "broken").best_iteration_ + 1
-    assert saved == (killed_at + 1) // 4 * 4
+    assert saved == killed_at // 4 * 4
 
     for first_rounds in ([saved], []):  # the second time, nothing is left to do
         rounds = []
         model = checkpointed_fit(tmp_path / "broken", lambda p, seen=rounds: seen.append(p.round))
         assert rounds[:1] == first_rounds
+        assert fingerprint(pyboost.load(tmp_path / "broken")) == fingerprint(whole)
         assert (fingerprint(model), model.evals_result_) == (
             fingerprint(whole),
             whole.evals_result_,
         )
+
+
+def test_a_checkpoint_holds_what_callbacks_decided(tmp_path):
+    def decay(progress):
+        progress.learning_rate *= 0.9
+        return progress.round == 19
+
+    def fit(*callbacks):
+        return fingerprint(booster(n_estimators=50).fit(*numeric(), callbacks=[*callbacks, decay]))
+
+    checkpoint = Checkpoint(tmp_path / "model", every=5)
+    with pytest.raises(ZeroDivisionError):
+        fit(checkpoint, lambda progress: 1 / (progress.round - 12))
+    fit(checkpoint, TimeBudget(0))
+    assert fit(checkpoint) == fit(checkpoint) == fit()
 
 
 def test_a_checkpoint_serves_more_or_fewer_rounds_after_an_earlier_model(tmp_path):

@@ -104,6 +104,17 @@ def test_a_number_of_folds_keeps_groups_whole_and_classes_even():
     assert all((np.bincount(y[test]) == 20).all() for _, test in pyboost.cv(booster(4), X, y).folds)
 
 
+def test_folds_of_groups_share_out_a_rare_class():
+    groups = np.arange(400) // 4
+    result = pyboost.cv(booster(2), numeric()[0], groups < 10, groups=groups)
+    assert [(groups[test] < 10).sum() for _, test in result.folds] == [8] * 5
+
+
+def test_tune_tries_only_leaf_limits_that_can_bind():
+    model = pyboost.BoostRegressor(max_leaves=255, max_depth=4, grow_policy="lossguide")
+    assert pyboost.tune(model, *numeric(100), cv=2, time_budget=3600).trials[1]["max_leaves"] == 8
+
+
 def test_leaks_and_mistakes_are_refused(tmp_path):
     X, y = numeric(classes=3)
     rows = np.arange(400)

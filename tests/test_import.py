@@ -160,7 +160,7 @@ def test_frames_with_categories(name, tmp_path, method):
         model.predict(later)
     )
     shown = {level for tree in model.trees_ for levels in tree.right_levels for level in levels}
-    assert shown & {"red", "grün", "blue", "teal", "pink"}
+    assert shown & {"red", "green", "blue", "teal", "pink"}
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "histogram"])
@@ -223,6 +223,15 @@ def test_column_names_as_the_source_spells_them(make, names):
 def test_several_targets(strategy, tmp_path):
     X, y = numeric()
     check(xgb(multi_strategy=strategy).fit(X, np.column_stack([y, 5 - y**2])), X, tmp_path)
+
+
+def test_xgboost_categories_that_are_not_ascii():
+    X, y = pd.DataFrame({"colour": pd.Categorical(["grün", "red", "blue"] * 20)}), [1, 5, 9] * 20
+    if [int(part) for part in xgboost.__version__.split(".")[:2]] >= [3, 4]:
+        check(xgb().fit(X, y), X)
+    else:
+        with pytest.raises(ValueError, match="non-ASCII categories of column 'colour'"):
+            pyboost.import_model(xgb().fit(X, y))
 
 
 def test_several_quantiles_cross_only_if_the_sources_do():

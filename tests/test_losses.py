@@ -167,6 +167,7 @@ def test_quantiles_never_cross_and_cover_their_shares():
     assert all((np.diff(stage) >= 0).all() for stage in model.staged_predict(X_new))
     model.set_params(quantile_alpha=alphas[::2]).fit(X, y)
     assert_allclose((y_new[:, None] <= model.predict(X_new)).mean(axis=0), alphas[::2], atol=0.04)
+    assert 0.5 < model.score(X_new, y_new) < 1
 
 
 @pytest.mark.parametrize("objective", ["squared_error", "absolute_error", "gamma"])
@@ -224,6 +225,28 @@ def test_log_link_losses_stay_finite(objective, extreme, settings):
     assert np.isfinite(curve).all()
     assert curve[-1] <= curve[0]
     assert ((model.predict(X) > 0) & (model.predict(X) < 1e120)).all()
+
+
+@pytest.mark.parametrize("objective", ["poisson", "gamma", "tweedie"])
+@pytest.mark.parametrize("scale", [1e-5, 1e-12, 1e9])
+def test_log_link_losses_learn_targets_of_any_scale(objective, scale):
+    X, y = numeric()
+    y = scale * np.exp(y / 2)
+    assert booster(objective=objective, n_estimators=60).fit(X, y).score(X, y) > 0.9
+
+
+def test_a_custom_loss_may_be_flat_undefined_or_concave_far_from_its_targets():
+    def redescending(y, scores):
+        near = (1 - ((scores - y) / 20) ** 2).clip(0) ** 2
+        return (scores - y) * near, near
+
+    def cauchy(y, scores):
+        error = scores - y
+        return error / (1 + error**2 / 4), (1 - error**2 / 4) / (1 + error**2 / 4) ** 2
+
+    X, y = numeric()
+    for objective in (redescending, cauchy, lambda y, s: (1e4 * (1 - y / s), 1e4 * y / s**2)):
+        assert booster(objective=objective, n_estimators=60).fit(X, y + 100).score(X, y + 100) > 0.9
 
 
 def test_counts_that_are_all_zero():

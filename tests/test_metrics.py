@@ -109,8 +109,22 @@ def test_a_function_may_state_its_direction():
     def negated(y, p, sample_weight):
         return -sk.mean_absolute_error(y, p, sample_weight=sample_weight)
 
-    negated.greater_is_better = True
-    assert stopped(negated, "custom")[0] == stopped("mae", "custom")[0] > 0
+    wanted = stopped("mae", "custom")[0]
+    assert stopped(negated, "custom")[0] == wanted > 0
+    negated.greater_is_better = False
+    assert stopped(negated, "custom")[0] == 0
+
+
+def test_a_custom_loss_with_a_link_needs_a_metric_to_stop_by():
+    X, y = numeric()
+    y, settings = np.floor(np.exp(y)), {"n_estimators": 300, "early_stopping_rounds": 5}
+    model = booster(objective=lambda y, s: (np.exp(s) - y, np.exp(s)), **settings)
+    with pytest.raises(ValueError, match="not on the scale of y"):
+        model.fit(X, y)
+    model.set_params(eval_metric=lambda y, s: sk.mean_poisson_deviance(y, np.exp(s))).fit(X, y)
+    assert (
+        model.best_iteration_ == booster(objective="poisson", **settings).fit(X, y).best_iteration_
+    )
 
 
 def test_faulty_metrics_are_errors():

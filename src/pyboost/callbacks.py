@@ -33,7 +33,7 @@ class Progress:
         return time.monotonic() - self._began
 
     def model(self) -> Any:
-        """A fitted copy of the model, with every round so far."""
+        """A fitted copy of the model, with every round so far. After the fit, with those kept."""
         return self._model()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from pyboost import _core
 from pyboost._intake.schema import Schema
@@ -65,6 +65,8 @@ def _even_folds(
     distinct, groups = np.unique(groups, return_inverse=True)
     if len(distinct) < parts:
         raise ValueError(f"{len(distinct)} groups or queries are too few for {parts} folds")
+    if stratify:
+        return list(StratifiedGroupKFold(**options).split(rows.y, rows.y, groups))
     held = [np.isin(groups, test) for _, test in KFold(**options).split(distinct)]
     return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
 
@@ -173,7 +175,9 @@ def cv(
     for fold in folds:
         training, held_out = _fold_rows(fold, rows, raw.rows)
         factors = targets.class_factors(training)
-        training = training.weighed(factors).with_usable_weights(2 * settings["min_child_weight"])
+        training = model._objective().with_usable_weights(
+            training.weighed(factors), settings["min_child_weight"]
+        )
         schemas.append(Schema.of(raw, model.categorical_features, training.positions))
         tables.append(schemas[-1].encode(raw))
         validation = [(tables[-1], held_out.weighed(factors), Names())]

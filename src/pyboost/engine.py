@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from pyboost import _core, _file
@@ -126,6 +127,14 @@ class BoostRegressor(Regressor, _RowByRow):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for several quantiles, the mean share of the pinball loss that is explained."""
+        if self._link != _core.Link.sorted:
+            return float(super().score(X, y, sample_weight))
+        columns = zip(np.ravel(self.quantile_alpha), self.predict(X).T, strict=True)
+        shares = [d2_pinball_score(y, p, sample_weight=sample_weight, alpha=a) for a, p in columns]
+        return float(np.mean(shares))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -128,6 +128,8 @@ class _Search:
     def _directions(self, setting: _Setting) -> Iterator[list[float]]:
         ladder, own = sorted(set(setting.ladder(self.best))), self.settings[setting.name]
         own = np.inf if setting.name == "max_depth" and not own else own
+        if setting.name == "max_leaves" and (depth := self.model.max_depth):  # more could not bind
+            ladder, own = [value for value in ladder if value <= 2**depth], min(own, 2**depth)
         yield [value for value in reversed(ladder) if value < own]
         yield [value for value in ladder if value > own]
 

@@ -91,7 +91,7 @@ PYBOOST_INLINE inline auto SplitScan<Width>::free_merit() const {
     const Real a = to_real(left_h) * per_h + lambda, b = to_real(right_h) * per_h + lambda;
     const Real contrast = gl * b - gr * a;
     Real merit = contrast * contrast / (a * b);
-    if constexpr (HasAlpha) merit += lost * (gl + gr + shrunk_total);
+    if (HasAlpha) merit += lost * (gl + gr + shrunk_total);
     return static_cast<float>(merit);
   };
 }
@@ -109,7 +109,8 @@ PYBOOST_INLINE inline auto SplitScan<Width>::bounded_merit(Cuts cuts) const {
             (penalties.saving(gl, hl, left) + penalties.saving(gr, hr, right) - unsplit) / 2;
         // The last cut parts missing values from all others, which have no order.
         const double rise = (right - left) * (cut < last ? direction : 0);
-        return static_cast<float>((rise >= 0) & (left != right) ? std::min(gain, 1e38) : 0);
+        const bool is_allowed = (rise >= 0) & (left != right);
+        return static_cast<float>(is_allowed ? std::min(gain, 1e38) : 0);
       };
 }
 

@@ -36,7 +36,7 @@ void check_derivatives(const double* g, const double* h, size_t count) {
   throw std::domain_error(faults & 1 ? "the objective gave a gradient that is NaN or not finite"
                           : faults & 2
                               ? "the objective gave a Hessian that is NaN or not finite"
-                              : "the objective gave a negative Hessian: clip it at 0 or above");
+                              : "the objective gave a negative Hessian: it must be at least 0");
 }
 
 class Custom : public Loss {

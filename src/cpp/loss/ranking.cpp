@@ -69,8 +69,8 @@ class PairSums : public RankedList {
         for (size_t lane = 0; lane < kLanes; ++lane) {
           const size_t j = first + lane;
           const double lead = own_worth - worth[j], drop = own_discount - discounts[j];
-          const double counted =
-              (drop > 0) & (discounts[j] >= last_discount) & (lead != 0) ? scale : 0;
+          const bool is_pair = (drop > 0) & (discounts[j] >= last_discount) & (lead != 0);
+          const double counted = is_pair ? scale : 0;
           const double weight = (kBySwap ? counted * std::abs(lead) * drop : counted) /
                                 (least_gap + std::abs(own_score - scores[j]));
           const double per_total = 1 / (own_power + power[j]);

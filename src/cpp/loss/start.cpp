@@ -1,6 +1,7 @@
 #include "loss/start.h"
 
 #include <optional>
+#include <stdexcept>
 
 #include "loss/averages.h"
 #include "runtime/buffer.h"
@@ -75,16 +76,15 @@ std::optional<std::vector<double>> solve(std::vector<double> constants, Loss& lo
 std::vector<double> start_of_custom(Loss& loss, const Dataset& data, bool trees_follow,
                                     ThreadPool& pool) {
   const std::vector<double> usual = find_start(*loss.usual(), data, false, pool);
-  // A regression loss may have a link of its own, under which the mean would be a wild score.
-  const auto found = solve(
-      loss.link() == Link::identity ? std::vector<double>(usual.size()) : usual, loss, data, pool);
-  const auto agree = [](double a, double b) {
-    return std::abs(a - b) <= 1e-9 * std::abs(b) + 1e-12;
-  };
+  std::optional<std::vector<double>> found;
+  try {
+    found = solve(usual, loss, data, pool);
+  } catch (const std::domain_error&) {
+    // The loss may have a link of its own, under which the mean is a wild score.
+    found = solve(std::vector<double>(usual.size()), loss, data, pool);
+  }
   // A copy of the usual loss gets its start to the bit.
-  if (!found || std::ranges::equal(*found, usual, agree))
-    return find_start(*loss.usual(), data, trees_follow, pool);
-  return *found;
+  return found && *found != usual ? *found : find_start(*loss.usual(), data, trees_follow, pool);
 }
 
 }  // namespace

@@ -56,18 +56,22 @@ def _trees(tree: dict[str, Any], output: int, scale: float) -> list[SourceTree]:
     ]
 
 
-def _levels(encoding: dict[str, Any], subject: str) -> Levels:
+def _levels(encoding: dict[str, Any], version: list[int], subject: str) -> Levels:
     values = encoding["values"]
     if "offsets" in encoding:
         text = np.array(values).astype(np.uint8).tobytes()
+        if version < [3, 4] and not text.isascii():  # 3.2 counts characters, but cuts bytes
+            raise cannot_match(
+                f"the non-ASCII categories of {subject}, which XGBoost before 3.4 may garble"
+            )
         values = [text[first:end] for first, end in pairwise(encoding["offsets"])]
     return source_levels(values, subject)
 
 
-def _schema(learner: dict[str, Any], model: dict[str, Any]) -> ImportedSchema:
+def _schema(learner: dict[str, Any], model: dict[str, Any], version: list[int]) -> ImportedSchema:
     names = learner["feature_names"] or None
     levels = {
-        index: _levels(encoding, describe_column(names, index))
+        index: _levels(encoding, version, describe_column(names, index))
         for index, encoding in enumerate(model.get("cats", {}).get("enc", []))
         if encoding["values"] or encoding.get("offsets")
     }
@@ -92,7 +96,8 @@ def read(fitted: Any) -> Source:
     booster = fitted.get_booster() if is_estimator else fitted
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"import_model takes an XGBoost model, not {type(fitted).__name__}")
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    dump = json.loads(booster.save_raw("json"))
+    learner = dump["learner"]
     boosting, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if boosting["name"] == "gblinear":
         raise cannot_match("booster='gblinear', which has no trees")
@@ -136,7 +141,7 @@ def read(fitted: Any) -> Source:
     if link == Link.softmax:
         classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
 
-    schema = _schema(learner, model)
+    schema = _schema(learner, model, dump["version"])
     marker = getattr(fitted, "missing", None)
     missing = {}
     if marker is not None and not np.isnan(marker):

@@ -12,17 +12,17 @@ from sklearn.utils import Tags
 from pyboost import _core, _file
 from pyboost._base import ForestModel
 from pyboost._intake.schema import Schema
-from pyboost._intake.table import RawTable, read_table
+from pyboost._intake.table import RawTable, describe_column, read_table
 from pyboost._settings import amount, choice, count, limit, seed, share, threads
-from pyboost._training.checkpoint import fit_digest, latest_checkpoint
+from pyboost._training.checkpoint import resume
 from pyboost._training.constraints import interaction_groups, monotone_directions
 from pyboost._training.given import Given, Names
 from pyboost._training.loop import Job, Loop
 from pyboost._training.metrics import read_metrics
-from pyboost._training.objective import Objective
+from pyboost._training.objective import Objective, predicts_targets
 from pyboost._training.rows import Rows
 from pyboost._training.targets import NumericTargets
-from pyboost.callbacks import Callback, Checkpoint, History
+from pyboost.callbacks import Callback, History
 from pyboost.cython_api import Loss
 
 
@@ -58,7 +58,7 @@ class Booster(ForestModel):
     _objectives: ClassVar[tuple[str, ...]]
     _metrics: ClassVar[tuple[str, ...]]  # beside the loss's own
     _fitted_attributes: ClassVar[tuple[str, ...]] = ("best_iteration_", "evals_result_")
-    _optional_attributes: ClassVar[tuple[str, ...]] = ("fit_digest_",)
+    _optional_attributes: ClassVar[tuple[str, ...]] = ("checkpoint_",)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -138,13 +138,15 @@ class Booster(ForestModel):
 
     def _loop(self, settings: dict[str, Any], jobs: list[Job]) -> Loop:
         loss, validation = jobs[0].loss, jobs[0].validation
-        # A custom regression loss may have its own link, so the targets need not be good scores.
-        is_opaque = (
-            not isinstance(self.objective, str)
-            and loss.link == _core.Link.identity
-            and "rmse" in self._metrics
-        )
-        probe = validation[-1][1] if validation and not is_opaque else None
+        is_custom_regression = not isinstance(self.objective, str) and "rmse" in self._metrics
+        probe = validation[-1][1] if validation and settings["early_stopping_rounds"] else None
+        if probe and is_custom_regression and not predicts_targets(loss, jobs[0].training):
+            if self.eval_metric is None and loss.metric == "rmse":
+                raise ValueError(
+                    "the objective's scores are not on the scale of y, so RMSE cannot judge them: "
+                    "early stopping needs an eval_metric function that applies its link"
+                )
+            probe = None
         metrics = read_metrics(self.eval_metric, loss, self._metrics, probe)
         names = ("n_estimators", "learning_rate", "early_stopping_rounds", "threads")
         return Loop(jobs, metrics, *(settings[name] for name in names))
@@ -158,7 +160,7 @@ class Booster(ForestModel):
         history: History,
     ) -> Self:
         classes = {} if targets.classes is None else {"classes_": targets.classes}
-        self.__dict__.pop("fit_digest_", None)
+        self.__dict__.pop("checkpoint_", None)
         self._adopt(
             forest,
             schema,
@@ -191,18 +193,22 @@ class Booster(ForestModel):
     def _fit(
         self, given: Given, sets: list[Given], init_model: Any, callbacks: list[Callback]
     ) -> Self:
-        began, settings, earlier = (
-            time.monotonic(),
-            self._checked_settings(),
-            self._earlier(init_model),
-        )
+        began = time.monotonic()
+        settings, earlier = self._checked_settings(), self._earlier(init_model)
         objective, targets = self._objective(), self._targets(earlier)
         raw = self._read(given, earlier)
         training = targets.read_training(given, raw.rows)
         factors = targets.class_factors(training)
-        training = training.weighed(factors).with_usable_weights(2 * settings["min_child_weight"])
+        training = objective.with_usable_weights(
+            training.weighed(factors), settings["min_child_weight"]
+        )
         held_out = None
         if settings["early_stopping_rounds"] and not sets:
+            if earlier is not None:
+                raise ValueError(
+                    "with init_model, early stopping needs validation data: rows held out of X "
+                    "could be ones that the earlier rounds were trained on"
+                )
             training, held_out = training.hold_out(
                 settings["validation_fraction"], targets.classes is not None, settings["seed"]
             )
@@ -219,39 +225,33 @@ class Booster(ForestModel):
             validation.append((schema.encode(raw_set), rows, one.names))
         job = self._job(settings, targets, schema, table, training, validation)
         if earlier is not None:
-            _require_same_scores(earlier, job.loss, self.objective)
+            _require_compatible(earlier, job, schema, self.objective)
             job = replace(job, earlier=earlier.forest)
         loop = self._loop(settings, [job])
         loop.first_round = 0 if earlier is None else earlier.forest.rounds
 
-        marks = {}
-        if checkpoints := [callback for callback in callbacks if isinstance(callback, Checkpoint)]:
-            custom = getattr(objective.custom, "__qualname__", type(objective.custom).__name__)
-            aims = [
-                objective.name,
-                objective.shape,
-                custom,
-                [metric.name for metric in loop.metrics],
-            ]
-            marks["fit_digest_"] = fit_digest(job, aims)
-            if saved := latest_checkpoint(checkpoints, marks["fit_digest_"]):
-                loop.jobs, loop.history = (
-                    [replace(job, earlier=saved.forest)],
-                    saved.attributes["evals_result_"],
-                )
+        digest = resume(loop, callbacks, objective)
 
         def snapshot(forest: _core.Forest) -> Booster:
             model = object.__new__(type(self))
             model.__dict__.update(vars(self))
             model._become(forest, schema, job, targets, copy.deepcopy(loop.history))
-            model.__dict__.update(marks)
+            if digest:
+                model.checkpoint_ = [digest, loop.learning_rate, loop.has_ended]
             return model
 
         (forest,) = loop.run(callbacks, snapshot, began)
         return self._become(forest, schema, job, targets, loop.history)
 
 
-def _require_same_scores(earlier: _file.Contents, loss: _core.Loss, objective: Any) -> None:
+def _require_compatible(earlier: _file.Contents, job: Job, schema: Schema, objective: Any) -> None:
+    loss = job.loss
+    if wanted := job.settings["monotone"]:
+        had = monotone_directions(earlier.settings["monotone_constraints"], schema)
+        for column, direction in enumerate(wanted):
+            if direction and not (had and had[column] == direction):
+                name = describe_column(schema.names, column)
+                raise ValueError(f"init_model was fitted without the monotone constraint on {name}")
     if (earlier.link, len(earlier.forest.start)) != (loss.link, loss.outputs):
         raise ValueError(
             f"init_model has {len(earlier.forest.start)} score(s) per row under the link "

@@ -1,21 +1,25 @@
-"""Finds the checkpoint that a fit should resume from."""
+"""Resumes a fit from its checkpoint."""
 
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pyboost import _file
-from pyboost._training.loop import Job
-from pyboost.callbacks import Checkpoint
+from pyboost._training.loop import Loop
+from pyboost._training.objective import Objective
+from pyboost.callbacks import Callback, Checkpoint
 
 
-def fit_digest(job: Job, more: Any) -> str:
+def _digest(loop: Loop, objective: Objective) -> str:
     """A hash of all that decides a fit's trees and metrics, but for the number of rounds."""
-    digest = hashlib.sha256(repr([job.settings, job.level_counts, job.start, more]).encode())
+    (job,) = loop.jobs
+    custom = getattr(objective.custom, "__qualname__", type(objective.custom).__name__)
+    aims = objective.name, objective.shape, custom, [metric.name for metric in loop.metrics]
+    digest = hashlib.sha256(repr([job.settings, job.level_counts, job.start, aims]).encode())
     for table, *parts in [job.training, *(rows.of(table) for table, rows in job.validation)]:
         digest.update(repr((table.rows, table.digest(), [part is None for part in parts])).encode())
         for part in parts:
@@ -24,16 +28,29 @@ def fit_digest(job: Job, more: Any) -> str:
     return digest.hexdigest()
 
 
-def latest_checkpoint(callbacks: Sequence[Checkpoint], digest: str) -> _file.Contents | None:
-    found = []
-    for path in (callback.path for callback in callbacks):
-        if not Path(path).absolute().parent.is_dir():
-            raise FileNotFoundError(f"there is no directory for the checkpoint {os.fspath(path)!r}")
-        if Path(path).exists():
-            found.append(_file.from_bytes(_file.read_file(path)))
-            if found[-1].attributes.get("fit_digest_") != digest:
-                raise ValueError(
-                    f"{os.fspath(path)!r} is not a checkpoint of this fit: its data or settings "
-                    "differ. Remove it, or choose another path"
-                )
-    return max(found, key=lambda contents: contents.forest.rounds, default=None)
+def _read(path: str | os.PathLike[str], digest: str) -> list[_file.Contents]:
+    if not Path(path).absolute().parent.is_dir():
+        raise FileNotFoundError(f"there is no directory for the checkpoint {os.fspath(path)!r}")
+    if not Path(path).exists():
+        return []
+    contents = _file.from_bytes(_file.read_file(path))
+    if contents.attributes.get("checkpoint_", [])[:1] != [digest]:
+        raise ValueError(
+            f"{os.fspath(path)!r} is not a checkpoint of this fit: its data or settings differ. "
+            "Remove it, or choose another path"
+        )
+    return [contents]
+
+
+def resume(loop: Loop, callbacks: Sequence[Callback], objective: Objective) -> str | None:
+    """Moves the loop to its latest checkpoint. Returns the fit's hash, if it writes checkpoints."""
+    paths = [callback.path for callback in callbacks if isinstance(callback, Checkpoint)]
+    if not paths:
+        return None
+    digest = _digest(loop, objective)
+    if found := [contents for path in paths for contents in _read(path, digest)]:
+        latest = max(found, key=lambda contents: contents.forest.rounds)
+        loop.jobs = [replace(loop.jobs[0], earlier=latest.forest)]
+        loop.history = latest.attributes["evals_result_"]
+        _, loop.learning_rate, loop.has_ended = latest.attributes["checkpoint_"]
+    return digest

@@ -9,7 +9,7 @@ from pyboost import _core
 from pyboost._settings import amount
 from pyboost._training.metrics import BuiltInMetric, Metric
 from pyboost._training.rows import Rows
-from pyboost.callbacks import Callback, History, Progress
+from pyboost.callbacks import Callback, Checkpoint, History, Progress, TimeBudget
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Loop:
     curves: list[list[list[list[float]]]] = field(
         default_factory=list
     )  # by round, job, set, metric
+    has_ended: bool = False  # by early stopping or a callback, which more time would not undo
     _done: int = 0
     _best: int = 0
 
@@ -81,17 +82,17 @@ class Loop:
             else:
                 trainer.add_rounds(self.rounds - self._done, self.learning_rate)
                 self._done = self.rounds
-            kept = self.first_round + (self._best + 1 if self.patience else self._done)
+            kept = self.first_round + self._done
             return [trainer.forest(index, kept) for index in range(len(self.jobs))]
 
     def _take_up(self) -> None:
         """Allow for the rounds of this fit that a checkpoint already holds."""
         earlier = self.jobs[0].earlier
         self._done = 0 if earlier is None else min(earlier.rounds - self.first_round, self.rounds)
+        kept = self.rounds if self.has_ended else self._done
         self.history = {
             (name := f"validation_{i}"): {
-                m.name: self.history.get(name, {}).get(m.name, [])[: self._done]
-                for m in self.metrics
+                m.name: self.history.get(name, {}).get(m.name, [])[:kept] for m in self.metrics
             }
             for i in range(len(self.jobs[0].validation))
         }
@@ -108,27 +109,38 @@ class Loop:
         ):
             self._best = index
 
-    def _is_over(self) -> bool:
-        return self._done >= self.rounds or 0 < self.patience < self._done - self._best
-
     def _watch(
         self, trainer: _core.Trainer, callbacks: Sequence[Callback], progress: Progress
     ) -> None:
-        must_stop, rate = False, self.learning_rate
-        while not (must_stop or self._is_over()):
+        # Checkpoints come last, so that they hold what the others decided.
+        callbacks = sorted(callbacks, key=lambda callback: isinstance(callback, Checkpoint))
+        is_out_of_time, rate_after_best = False, self.learning_rate
+        while not (self.has_ended or is_out_of_time or self._done >= self.rounds):
             progress.round = self.first_round + self._done
             for callback in callbacks:
                 callback.before_round(progress)
-            if progress.learning_rate is not rate:
-                rate = progress.learning_rate = amount("learning_rate", progress.learning_rate)
-            self._record(trainer, trainer.add_rounds(1, rate))
+            self._take_rate(progress)
+            self._record(trainer, trainer.add_rounds(1, self.learning_rate))
             if self.patience:
                 self._judge(self._done)
+                self.has_ended = self._done - self._best >= self.patience
             self._done += 1
             for callback in callbacks:
-                must_stop |= bool(callback.after_round(progress))
+                if callback.after_round(progress):
+                    is_out_of_time |= isinstance(callback, TimeBudget)
+                    self.has_ended |= not isinstance(callback, TimeBudget)
+                self._take_rate(progress)
+            if self._done == self._best + 1:
+                rate_after_best = self.learning_rate
+        if self.patience:
+            self._done, self.learning_rate = self._best + 1, rate_after_best
         for callback in callbacks:
             callback.after_fit(progress)
+
+    def _take_rate(self, progress: Progress) -> None:
+        if progress.learning_rate is not self.learning_rate:
+            progress.learning_rate = amount("learning_rate", progress.learning_rate)
+            self.learning_rate = progress.learning_rate
 
     def _record(self, trainer: _core.Trainer, values: list[list[list[float]]]) -> None:
         for place, metric in enumerate(self.metrics):

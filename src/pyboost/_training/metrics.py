@@ -39,7 +39,12 @@ class UserMetric:
         y, more = user_arguments(rows)
         if rows.weights is not None:
             more["sample_weight"] = rows.weights.copy()
-        value = self.function(y, predictions, **more)
+        try:
+            value = self.function(y, predictions, **more)
+        except TypeError as error:
+            if "sample_weight" in more and "'sample_weight'" in str(error):
+                error.add_note("The validation rows have weights, their own or their classes'.")
+            raise
         if not isinstance(value, Real) or math.isnan(value):
             raise ValueError(f"the metric {self.name!r} must give a number, but gave {value!r}")
         return float(value)

@@ -1,7 +1,8 @@
 """From the `objective` setting and its companions to the core's loss."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -43,7 +44,8 @@ def _checked(function: Callable[..., Any], rows: Rows) -> Callable[[Floats], tup
 
     def derivatives(flat: Floats) -> tuple[Floats, Floats]:
         scores = by_row(flat, len(y))
-        shape, result = scores.shape, function(y, scores, **more)
+        with np.errstate(all="ignore"):  # the core reports what is not finite, if it matters
+            shape, result = scores.shape, function(y, scores, **more)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(
                 f"the objective must return (gradient, hessian), not {type(result).__name__}"
@@ -55,9 +57,21 @@ def _checked(function: Callable[..., Any], rows: Rows) -> Callable[[Floats], tup
                     f"the objective gave a {name} of shape {part.shape}, but the scores that it "
                     f"was given have shape {shape}"
                 )
-        return g.T, h.T
+        # A loss that is not convex has some rows of negative curvature. Mostly negative is a fault.
+        return g.T, (np.maximum(h, 0) if h.min() < 0 < h.sum() else h).T
 
     return derivatives
+
+
+def predicts_targets(loss: _core.Loss, data: "_core._Dataset") -> bool:
+    """Whether a custom regression loss is least at its targets, as it is if it has no link."""
+    y = np.ravel(data[1])
+    nudge = 1e-3 * (np.abs(y) + np.abs(y).mean())
+    try:
+        below, above = (loss.derivatives(data, y + sign * nudge)[0] for sign in (-1, 1))
+    except ValueError:
+        return False
+    return bool(np.mean((below <= 0) & (above >= 0)) > 0.9)
 
 
 @dataclass(frozen=True)
@@ -98,11 +112,26 @@ class Objective:
         if size > 1 and len(self.shape) > 1:
             raise ValueError(f"several quantile_alpha need one target, but y has {size} columns")
         usual = _core.Loss(self.name, size, self.shape)
+        if self.custom is not None and self.name == "lambdamart" and usual.refusal(training.y):
+            usual = _core.Loss("pairwise", size, [])
         if isinstance(self.custom, Loss):
             return usual.with_compiled(_LossHandle(self.custom))
         return (
             usual if self.custom is None else usual.with_function(_checked(self.custom, training))
         )
+
+    def with_usable_weights(self, rows: Rows, min_child_weight: float) -> Rows:
+        """Rows whose Hessians are not all far below what the penalties are meant for."""
+        rows = rows.with_usable_weights(2 * min_child_weight)
+        if self.name not in ("poisson", "tweedie") or not rows.y.any():
+            return rows
+        # These Hessians grow with the target, so tiny rates are weighed as if they were counts.
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        amounts = rows.y.T.clip(0) ** (2 - (self.shape or [1])[0]) * weights
+        typical = amounts.sum() / max(np.count_nonzero(amounts), 1)
+        if not 1e-90 < typical < 0.01:
+            return rows
+        return replace(rows, weights=weights * 2.0 ** -math.frexp(typical)[1])
 
     def check(self, loss: _core.Loss, rows: Rows, training: Rows, names: Names) -> None:
         if rows.y.shape[1:] != training.y.shape[1:]:

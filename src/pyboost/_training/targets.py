@@ -46,7 +46,10 @@ class Relevances(NumericTargets):
     def read(self, given: Given, count: int) -> Rows:
         names = given.names
         if given.qid is None:
-            raise ValueError(f"BoostRanker needs {names.qid}: the query that each row belongs to")
+            raise ValueError(
+                f"BoostRanker needs {names.qid}: the query that each row belongs to. "
+                "scikit-learn's searches pass it on only under metadata routing"
+            )
         queries = targets.read_groups(given.qid, count, names.qid)
         rows = replace(_rows(targets.read_numbers(given.y, count, names.y), given), queries=queries)
         rows = rows.without_weightless(names.weights)
