@@ -73,7 +73,7 @@ def _even_folds(
 
 def _positions(indices: Any, rows: int) -> NDArray[np.intp]:
     try:
-        return np.arange(rows)[np.asarray(indices)].ravel()
+        return np.asarray(np.arange(rows)[np.asarray(indices)], np.intp).ravel()
     except IndexError as error:
         raise ValueError(f"cv must give positions of X's rows: {error}") from None
 

@@ -23,7 +23,7 @@ _LINKS = {
 
 
 def _exact_tree(tree: Any, output: int, scale: float) -> SourceTree:
-    singles = np.float32(tree.threshold)
+    singles = tree.threshold.astype(np.float32)
     singles = np.where(
         singles > tree.threshold, np.nextafter(singles, np.float32(-np.inf)), singles
     )

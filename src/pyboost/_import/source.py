@@ -24,7 +24,8 @@ def highest_rounding_to(singles: ArrayLike) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
         high = np.nextafter(low, np.float32(np.inf)).astype(np.float64)
         middle = (np.maximum(low.astype(np.float64), -(2.0**128)) + np.minimum(high, 2.0**128)) / 2
-        return np.where(middle.astype(np.float32) <= low, middle, np.nextafter(middle, -np.inf))
+        rounds_up = middle.astype(np.float32) > low
+    return np.asarray(np.where(rounds_up, np.nextafter(middle, -np.inf), middle), np.float64)
 
 
 def set_bits(words: ArrayLike) -> NDArray[np.intp]:

@@ -23,7 +23,7 @@ def _digest(loop: Loop, objective: Objective) -> str:
     for table, *parts in [job.training, *(rows.of(table) for table, rows in job.validation)]:
         digest.update(repr((table.rows, table.digest(), [part is None for part in parts])).encode())
         for part in parts:
-            digest.update(b"" if part is None else np.ascontiguousarray(part, np.float64))
+            digest.update(b"" if part is None else np.ascontiguousarray(part, np.float64).data)
     digest.update(b"" if job.earlier is None else job.earlier.to_bytes())
     return digest.hexdigest()
 

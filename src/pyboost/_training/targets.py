@@ -106,7 +106,8 @@ class ClassTargets(NumericTargets):
                 f"scale_pos_weight is for two classes, but y has {len(self.classes)}: "
                 "use class_weight"
             )
-        return np.array([1.0, self.scale_pos_weight]) * (1 if factors is None else factors)
+        scales = np.array([1.0, self.scale_pos_weight], np.float64)
+        return scales if factors is None else scales * factors
 
     def size(self, rows: Rows) -> int:
         assert self.classes is not None
