@@ -3,6 +3,7 @@
 import pickle
 import runpy
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import xgboost
-from harness import at_most, print_header, print_row
+from harness import at_most, print_header, print_row, timed
 from serving import TRAINING_ROWS, Shape, seconds_per_call
 from tables import draw, generated_sparse
 
@@ -95,6 +96,8 @@ def compiled_loss(options):
         models = [
             pyboost.BoostRegressor(100, objective=o, n_jobs=options.threads) for o in objectives
         ]
-        times = [seconds_per_call(lambda d, m=model: m.fit(*d), [data]) for model in models]
+        # In turns, since the machine's speed drifts by more than the two differ.
+        turns = [[timed(partial(model.fit, *data), 0)[0] for model in models] for _ in range(7)]
+        times = np.median(turns, axis=0)
         np.testing.assert_array_equal(*(model.predict(data[0]) for model in models))
         print_row(f"{rows:,}", *(f"{t:.3g}" for t in times), at_most(times[1] / times[0], 1.2))
