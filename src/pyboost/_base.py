@@ -100,7 +100,7 @@ class ForestModel(FittedModel):
         return (_core.apply_link(self._so_far(s, rounds) + offsets, link) for rounds, s in sums)
 
     def predict_raw(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
-        """The summed scores: one per row, or with three or more classes, one per row and class."""
+        """The summed scores: one per row, or with several outputs, one per row and output."""
         return _squeezed(self._evaluate(X, _RAW, rounds, base_margin))
 
     def apply(self, X: Any, *, rounds: int | None = None) -> NDArray[np.int32]:

@@ -12,9 +12,7 @@ from sklearn.exceptions import NotFittedError
 from pyboost import _core, _file
 from pyboost._core import Link
 from pyboost._intake.schema import Schema
-from pyboost._intake.targets import (
-    Floats,
-)
+from pyboost._intake.targets import Floats
 from pyboost._one_row import OneRow
 from pyboost.tree import Trees
 
@@ -64,7 +62,7 @@ class FittedModel(BaseEstimator):
 
     @property
     def trees_(self) -> Trees:
-        """The trees, in order. With three or more classes, each round has one per class."""
+        """The trees, in order. With several outputs, each round has one for each."""
         return Trees(*self._fitted())
 
     @property
@@ -126,7 +124,7 @@ class FittedModel(BaseEstimator):
         )
 
     def _restore(self, contents: _file.Contents) -> None:
-        self.__dict__.update(vars(self._own_class()()) | contents.settings)
+        self.__dict__.update(contents.settings)
         self._link, self._is_mean = contents.link, contents.is_mean
         self._adopt(contents.forest, contents.schema, **contents.attributes)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from pyboost._settings import amount, count
+from pyboost._settings import amount, count, limit
 
 History: TypeAlias = dict[str, dict[str, list[float]]]
 
@@ -134,12 +134,6 @@ def _read_callbacks(given: Any, verbose: Any) -> list[Callback]:
         for entry in entries
     ):
         raise TypeError(f"callbacks must be a list of Callback objects or functions, not {given!r}")
-    period = (
-        int(verbose)
-        if isinstance(verbose, bool)
-        else 0
-        if verbose is None
-        else count("verbose", verbose, 0)
-    )
+    period = int(verbose) if isinstance(verbose, bool) else limit("verbose", verbose)
     callbacks = [entry if isinstance(entry, Callback) else _Function(entry) for entry in entries]
     return callbacks + [_Printer(period)] * bool(period)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from pyboost import _core
+from pyboost._base import _squeezed
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats, read_groups, read_matrix
@@ -59,6 +59,8 @@ def _even_folds(
     parts: int, rows: Rows, groups: NDArray[Any] | None, stratify: bool, seed: int
 ) -> list[Fold]:
     """Shuffled folds of the rows that have weight, as indices into `rows`."""
+    from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
+
     options = {"n_splits": parts, "shuffle": True, "random_state": seed % 2**32}
     if groups is None:
         return list((StratifiedKFold if stratify else KFold)(**options).split(rows.y, rows.y))
@@ -81,6 +83,8 @@ def _positions(indices: Any, rows: int) -> NDArray[np.intp]:
 def _split(
     splitter: Any, given: Given, groups: Any, rows: Rows, total: int, stratify: bool, seed: int
 ) -> list[Fold]:
+    from sklearn.model_selection import check_cv  # slow to import, and only cv needs it
+
     if groups is None:
         groups = given.qid
     if isinstance(splitter, Integral):
@@ -125,8 +129,7 @@ def _out_of_fold(
         sums = np.zeros((table.rows, answers.shape[1])) if sums.ndim == 1 else sums
         sums[test] += answers
         counts[test] += 1
-    means = sums / np.where(counts > 0, counts, np.nan)[:, None]
-    return means[:, 0] if means.shape[1] == 1 else means
+    return _squeezed(sums / np.where(counts > 0, counts, np.nan)[:, None])
 
 
 def cv(
@@ -160,11 +163,8 @@ def cv(
     began, watchers = time.monotonic(), _read_callbacks(callbacks, verbose)
     if any(isinstance(callback, Checkpoint) for callback in watchers):
         raise TypeError("cv cannot take a Checkpoint, which holds one model")
-    given, settings, targets = (
-        Given(X, y, sample_weight, base_margin, qid),
-        model._checked_settings(),
-        model._targets(None),
-    )
+    given = Given(X, y, sample_weight, base_margin, qid)
+    settings, targets = model._checked_settings(), model._targets(None)
     raw = read_table(X)
     rows = targets.read_training(given, raw.rows)
     folds = _split(cv, given, groups, rows, raw.rows, targets.classes is not None, settings["seed"])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from pyboost import _core, _file
@@ -130,6 +129,8 @@ class BoostRegressor(Regressor, _RowByRow):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or for several quantiles, the mean share of the pinball loss that is explained."""
+        from sklearn.metrics import d2_pinball_score  # slow to import
+
         if self._link != _core.Link.sorted:
             return float(super().score(X, y, sample_weight))
         columns = zip(np.ravel(self.quantile_alpha), self.predict(X).T, strict=True)

@@ -33,9 +33,8 @@ class Levels:
     def of(cls, column: Coded) -> "Levels":
         levels = list(dict.fromkeys(column.keys + [None] * bool(column.codes.min() < 0)))
         if len(levels) <= _core.MAX_SUBSET_LEVELS:
-            levels.sort(
-                key=level_order
-            )  # codes break ties between splits, so dtype must not set them
+            # Codes break ties between splits, so dtype must not set them.
+            levels.sort(key=level_order)
         codes = dict(zip(levels, range(len(levels)), strict=True))
         return cls(codes, column.kinds)
 
@@ -121,16 +120,15 @@ class Schema:
 
     def read(self, X: Any, model: str, subject: str = "X") -> RawTable:
         """Read a table that comes after the training one, and check it against that."""
-        table = self._read_table(X, model, subject)
-        for index in table.columns.keys() | self.kinds.keys() | self.levels.keys():
-            table.columns[index] = self._match(index, table.column(index), subject)
-        return table
+        return self._match_all(self._read_table(X, model, subject), subject, set())
 
     def read_to_extend(self, X: Any, model: str) -> RawTable:
         """Read a table to train further on. Columns that were empty at fit stay as they come."""
-        table = self._read_table(X, model, "X")
-        for index in (table.columns.keys() | self.kinds.keys() | self.levels.keys()) - self.empty:
-            table.columns[index] = self._match(index, table.column(index), "X")
+        return self._match_all(self._read_table(X, model, "X"), "X", self.empty)
+
+    def _match_all(self, table: RawTable, subject: str, skipped: set[int]) -> RawTable:
+        for index in (table.columns.keys() | self.kinds.keys() | self.levels.keys()) - skipped:
+            table.columns[index] = self._match(index, table.column(index), subject)
         return table
 
     def extended(

@@ -58,6 +58,11 @@ def _refuse_rows(is_bad: NDArray[np.bool_], subject: str, found: str) -> None:
         raise ValueError(f"{subject} contains {found}, first at position {is_bad.argmax()}")
 
 
+def _refuse_missing(column: Coded, subject: str, found: str) -> None:
+    is_missing = np.array([level is None for level in [*column.levels, None]])
+    _refuse_rows(is_missing[column.codes], subject, found)
+
+
 def read_numbers(values: Any, rows: int, subject: str) -> Floats:
     return _checked_numbers(_as_column(_as_vector(values, rows, subject), subject), subject)
 
@@ -85,8 +90,7 @@ def require_margin_width(margins: Floats, outputs: int, subject: str) -> None:
 def read_groups(values: Any, rows: int, subject: str) -> NDArray[np.intp]:
     """A small number for each row's group, which does not depend on the order of the rows."""
     column = _as_column(_as_vector(values, rows, subject), subject).to_coded()
-    is_missing = np.array([level is None for level in [*column.levels, None]])
-    _refuse_rows(is_missing[column.codes], subject, "a missing value")
+    _refuse_missing(column, subject, "a missing value")
     place = {level: i for i, level in enumerate(sorted(set(column.levels), key=level_order))}
     places: NDArray[np.intp] = np.array([place[level] for level in column.levels])[column.codes]
     return places
@@ -124,8 +128,7 @@ def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDA
             "Convert others with astype(str)."
         )
     if isinstance(column, Coded):
-        is_missing = np.array([level is None for level in [*column.levels, None]])
-        _refuse_rows(is_missing[column.codes], subject, "NaN (a missing label)")
+        _refuse_missing(column, subject, "NaN (a missing label)")
         labels = as_array(column.values, subject)
         if isinstance(vector, np.ndarray) and vector.dtype.kind in "US":
             labels = labels.astype(vector.dtype)

@@ -47,9 +47,8 @@ class Loop:
     threads: int
     first_round: int = 0  # those before it belong to the model that training goes on from
     history: History = field(default_factory=dict)  # the mean over the jobs
-    curves: list[list[list[list[float]]]] = field(
-        default_factory=list
-    )  # by round, job, set, metric
+    # By round, job, set and metric.
+    curves: list[list[list[list[float]]]] = field(default_factory=list)
     has_ended: bool = False  # by early stopping or a callback, which more time would not undo
     _done: int = 0
     _best: int = 0
@@ -102,11 +101,8 @@ class Loop:
     def _judge(self, index: int) -> None:
         metric = self.metrics[-1]
         values = next(reversed(self.history.values()))[metric.name]
-        if (
-            values[index] > values[self._best]
-            if metric.is_maximised
-            else values[index] < values[self._best]
-        ):
+        value, best = values[index], values[self._best]
+        if value > best if metric.is_maximised else value < best:
             self._best = index
 
     def _watch(
@@ -144,12 +140,12 @@ class Loop:
 
     def _record(self, trainer: _core.Trainer, values: list[list[list[float]]]) -> None:
         for place, metric in enumerate(self.metrics):
-            for j, job in enumerate(() if isinstance(metric, BuiltInMetric) else self.jobs):
+            if isinstance(metric, BuiltInMetric):
+                continue  # the core has measured it
+            for j, job in enumerate(self.jobs):
                 for i, (_, rows) in enumerate(job.validation):
-                    assert not isinstance(metric, BuiltInMetric)
-                    values[j][i].insert(
-                        place, metric.of_scores(rows, trainer.validation_scores(j, i))
-                    )
+                    scores = trainer.validation_scores(j, i)
+                    values[j][i].insert(place, metric.of_scores(rows, scores))
         self.curves.append(values)
         for i, by_metric in enumerate(self.history.values()):
             for place, curve in enumerate(by_metric.values()):
