@@ -109,8 +109,13 @@ class ForestModel(FittedModel):
         return forest.find_leaves(table, self._rounds(rounds), threads).T
 
     def encode(self, X: Any) -> Floats:
-        """The table as a matrix of numbers and level codes, for Treelite and the Cython API."""
-        return self._prepare(X)[1].to_matrix()
+        """The table as a matrix of numbers and level codes, for Treelite and the Cython API.
+
+        If the model has statistics of pairs of columns, they follow as further columns.
+        """
+        forest, table, _ = self._prepare(X)
+        cells, pairs = table.to_matrix(), forest.pair_values(table)
+        return np.ascontiguousarray(np.hstack([cells, pairs.T])) if len(pairs) else cells
 
 
 class NumericModel(ForestModel):

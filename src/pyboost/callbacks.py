@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
 from typing import Any, TypeAlias
 
 from pyboost._settings import amount, count, limit
@@ -64,6 +65,14 @@ class LearningRateSchedule(Callback):
             progress.learning_rate = self.rates[progress.round]
         else:
             raise ValueError(f"the schedule has {len(self.rates)} rates: too few")
+
+    def _rounds_to_cover(self, total_rate: float, first: int, most: int) -> int:
+        end = first + most
+        rates = (
+            map(self.rates, range(first, end)) if callable(self.rates) else self.rates[first:end]
+        )
+        sums = accumulate(amount("learning_rate", rate) for rate in rates)
+        return max(sum(1 for _ in takewhile(lambda so_far: so_far <= total_rate, sums)), 1)
 
 
 class TimeBudget(Callback):

@@ -3,26 +3,23 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from pyboost import _core
 from pyboost._base import _squeezed
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import read_table
-from pyboost._intake.targets import Floats, read_groups, read_matrix
-from pyboost._settings import count
+from pyboost._intake.targets import Floats, read_matrix
+from pyboost._training.auto import follow
 from pyboost._training.booster import Booster
+from pyboost._training.folds import Fold, fold_rows, split
 from pyboost._training.given import Given, Names
-from pyboost._training.rows import Rows
+from pyboost._training.settings import checked_settings, is_auto
 from pyboost.callbacks import Checkpoint, _read_callbacks
 from pyboost.engine import BoostRanker
-
-Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,65 +50,6 @@ class CrossValidation:
     def __repr__(self) -> str:
         found = f"{next(reversed(self.mean))} {self.score:.6g} at round {self.best_iteration}"
         return f"<CrossValidation of {len(self.folds)} folds: {found}>"
-
-
-def _even_folds(
-    parts: int, rows: Rows, groups: NDArray[Any] | None, stratify: bool, seed: int
-) -> list[Fold]:
-    """Shuffled folds of the rows that have weight, as indices into `rows`."""
-    from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
-
-    options = {"n_splits": parts, "shuffle": True, "random_state": seed % 2**32}
-    if groups is None:
-        return list((StratifiedKFold if stratify else KFold)(**options).split(rows.y, rows.y))
-    distinct, groups = np.unique(groups, return_inverse=True)
-    if len(distinct) < parts:
-        raise ValueError(f"{len(distinct)} groups or queries are too few for {parts} folds")
-    if stratify:
-        return list(StratifiedGroupKFold(**options).split(rows.y, rows.y, groups))
-    held = [np.isin(groups, test) for _, test in KFold(**options).split(distinct)]
-    return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
-
-
-def _positions(indices: Any, rows: int) -> NDArray[np.intp]:
-    try:
-        return np.asarray(np.arange(rows)[np.asarray(indices)], np.intp).ravel()
-    except IndexError as error:
-        raise ValueError(f"cv must give positions of X's rows: {error}") from None
-
-
-def _split(
-    splitter: Any, given: Given, groups: Any, rows: Rows, total: int, stratify: bool, seed: int
-) -> list[Fold]:
-    from sklearn.model_selection import check_cv  # slow to import, and only cv needs it
-
-    if groups is None:
-        groups = given.qid
-    if isinstance(splitter, Integral):
-        kept = np.arange(total) if rows.positions is None else rows.positions
-        numbers = None if groups is None else read_groups(groups, total, "groups")[kept]
-        folds = _even_folds(count("cv", splitter, 2), rows, numbers, stratify, seed)
-        return [(kept[train], kept[test]) for train, test in folds]
-    X = given.X if hasattr(given.X, "shape") else np.empty((total, 0))
-    splits = check_cv(splitter, given.y, classifier=stratify).split(X, given.y, groups)
-    return [(_positions(train, total), _positions(test, total)) for train, test in splits]
-
-
-def _fold_rows(fold: Fold, rows: Rows, total: int) -> tuple[Rows, Rows]:
-    place = np.arange(total)
-    if rows.positions is not None:
-        place[:] = -1
-        place[rows.positions] = np.arange(len(rows.positions))
-    train, test = (place[side][place[side] >= 0] for side in fold)
-    if not (len(train) and len(test)):
-        raise ValueError("cv gave a fold with no rows of any weight to train on, or to hold out")
-    units = np.arange(len(rows.y)) if rows.queries is None else rows.queries
-    is_trained_on = np.zeros(total, bool)
-    is_trained_on[units[train]] = True
-    if is_trained_on[units[test]].any():
-        unit = "row" if rows.queries is None else "query: use a splitter that takes groups"
-        raise ValueError(f"cv gave a fold that both trains on and holds out a {unit}")
-    return rows.take(train), rows.take(test)
 
 
 def _out_of_fold(
@@ -164,16 +102,14 @@ def cv(
     if any(isinstance(callback, Checkpoint) for callback in watchers):
         raise TypeError("cv cannot take a Checkpoint, which holds one model")
     given = Given(X, y, sample_weight, base_margin, qid)
-    settings, targets = model._checked_settings(), model._targets(None)
+    settings, targets = checked_settings(vars(model)), model._targets(None)
     raw = read_table(X)
     rows = targets.read_training(given, raw.rows)
-    folds = _split(cv, given, groups, rows, raw.rows, targets.classes is not None, settings["seed"])
-    if not folds:
-        raise ValueError("cv gave no folds")
+    folds = split(cv, given, groups, rows, raw.rows, targets.classes is not None, settings["seed"])
 
     jobs, schemas, tables = [], [], []
     for fold in folds:
-        training, held_out = _fold_rows(fold, rows, raw.rows)
+        training, held_out = fold_rows(fold, rows, raw.rows)
         factors = targets.class_factors(training)
         training = model._objective().with_usable_weights(
             training.weighed(factors), settings["min_child_weight"]
@@ -182,7 +118,11 @@ def cv(
         tables.append(schemas[-1].encode(raw))
         validation = [(tables[-1], held_out.weighed(factors), Names())]
         jobs.append(model._job(settings, targets, schemas[-1], tables[-1], training, validation))
-    loop = model._loop(settings, jobs)
+    loop, choices = model._loop(settings, jobs), None
+    if is_auto(model.n_estimators):
+        tuner = model._tuner(settings, watchers, began)
+        choices = model._choose(tuner, targets, schemas[0], jobs[0], jobs)
+        follow(loop, choices, schemas[0], watchers)
     forests = loop.run(watchers, None, began)
 
     names = [metric.name for metric in loop.metrics]
@@ -190,7 +130,9 @@ def cv(
     models = []
     for index, forest in enumerate(forests):
         history = {"validation_0": dict(zip(names, curves[:, index].tolist(), strict=True))}
-        models.append(clone(model)._become(forest, schemas[index], jobs[index], targets, history))
+        models.append(
+            clone(model)._become(forest, schemas[index], jobs[index], targets, history, choices)
+        )
     mean = {name: np.array(curve) for name, curve in loop.history["validation_0"].items()}
     best = forests[0].rounds - 1
     margins = None if base_margin is None else read_matrix(base_margin, raw.rows, "base_margin")

@@ -25,6 +25,7 @@ class _RowByRow(Booster):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         base_margin: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
@@ -55,7 +56,7 @@ class _RowByRow(Booster):
         """
         val = Given(X_val, y_val, sample_weight_val, base_margin_val)
         sets = validation_sets(eval_set, [sample_weight_eval_set, base_margin_eval_set, None], val)
-        given = Given(X, y, sample_weight, base_margin)
+        given = Given(X, y, sample_weight, base_margin, groups=groups)
         return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
 
 
@@ -196,6 +197,7 @@ class BoostRanker(NumericModel, Booster):
         sample_weight: Any = None,
         *,
         qid: Any = None,
+        groups: Any = None,
         base_margin: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         eval_qid: Sequence[Any] | None = None,
@@ -220,7 +222,7 @@ class BoostRanker(NumericModel, Booster):
         sets = validation_sets(
             eval_set, [sample_weight_eval_set, base_margin_eval_set, eval_qid], val
         )
-        given = Given(X, y, sample_weight, base_margin, qid)
+        given = Given(X, y, sample_weight, base_margin, qid, groups=groups)
         return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:

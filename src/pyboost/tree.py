@@ -21,6 +21,7 @@ class Tree:
 
     Attributes:
         feature: The position of the column that a node tests, or -1 in a leaf.
+        partner: Where it tests a statistic of a pair of levels, the second column. Otherwise -1.
         test: What it tests: the column's "value", its "level", or its level's "target_mean" or
             "count" in the training data. None in a leaf.
         threshold: A number at or below this goes left. It is the very number that prediction
@@ -34,6 +35,7 @@ class Tree:
     """
 
     feature: NDArray[np.intp]
+    partner: NDArray[np.intp]
     test: list[str | None]
     threshold: NDArray[np.float64]
     right_levels: list[list[Hashable]]
@@ -49,7 +51,8 @@ class Tree:
 
     def _condition(self, node: int) -> str:
         column, names = self.feature[node], self._schema.names
-        name = f"x[{column}]" if names is None else repr(names[column])
+        columns = [c for c in (column, self.partner[node]) if c >= 0]
+        name = ", ".join(f"x[{c}]" if names is None else repr(names[c]) for c in columns)
         test = self.test[node]
         if test == "level":
             condition = f"{name} not in {self.right_levels[node]}"
@@ -85,13 +88,15 @@ class Stump(NamedTuple):
 
 def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
     nodes, output, scale = forest.tree(index)
-    columns = np.full(len(nodes), -1)
+    columns, partners = np.full((2, len(nodes)), -1)
+    pairs = forest.pair_columns
     tests: list[str | None] = [None] * len(nodes)
     thresholds = np.full(len(nodes), np.nan)
     right_levels: list[list[Hashable]] = [[] for _ in range(len(nodes))]
     for node in np.flatnonzero(nodes["feature"] >= 0).tolist():
         column, kind, _, _ = forest.feature(nodes["feature"][node])
         columns[node], tests[node] = column, _TESTS[kind]
+        partners[node] = pairs.get(nodes["feature"][node], (-1, -1))[1]
         if tests[node] == "level":
             # An imported model may know its levels only by their codes.
             codes = forest.right_levels(index, node).tolist()
@@ -101,6 +106,7 @@ def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
             thresholds[node] = nodes["threshold"][node]
     return Tree(
         feature=columns,
+        partner=partners,
         test=tests,
         threshold=thresholds,
         right_levels=right_levels,

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from pyboost import cross_validation
 from pyboost._settings import amount
 from pyboost._training.booster import Booster
+from pyboost._training.settings import PLAIN, is_auto
 from pyboost.callbacks import TimeBudget
 from pyboost.cross_validation import CrossValidation
 
@@ -46,9 +47,14 @@ class _Setting(NamedTuple):
     ladder: Callable[[CrossValidation], list[float]]  # rising values to try
 
 
+def _setting(model: Booster, name: str) -> Any:
+    """As a plain booster has it."""
+    return PLAIN[name] if is_auto(value := getattr(model, name)) else value
+
+
 def _stages(model: Booster) -> dict[str, list[_Setting]]:
     size = _Setting("max_depth", lambda _: [1, 2, 3, 4, 6, 8, 10, 12])
-    if model.max_leaves:
+    if _setting(model, "max_leaves"):
         size = _Setting("max_leaves", lambda _: [4, 8, 16, 32, 64, 128, 256])
     shares = [0.3, 0.5, 0.65, 0.8, 1.0]
     return {
@@ -75,7 +81,7 @@ class _Search:
         self.trials: list[dict[str, Any]] = []
         self.stages = _stages(self.model)
         names = [setting.name for stage in self.stages.values() for setting in stage]
-        self.settings = {name: getattr(self.model, name) for name in names} | {
+        self.settings = {name: _setting(self.model, name) for name in names} | {
             "learning_rate": _SEARCH_RATE
         }
         self.best, self.seconds = self._run(
@@ -128,7 +134,9 @@ class _Search:
     def _directions(self, setting: _Setting) -> Iterator[list[float]]:
         ladder, own = sorted(set(setting.ladder(self.best))), self.settings[setting.name]
         own = np.inf if setting.name == "max_depth" and not own else own
-        if setting.name == "max_leaves" and (depth := self.model.max_depth):  # more could not bind
+        if setting.name == "max_leaves" and (
+            depth := _setting(self.model, "max_depth")
+        ):  # more could not bind
             ladder, own = [value for value in ladder if value <= 2**depth], min(own, 2**depth)
         yield [value for value in reversed(ladder) if value < own]
         yield [value for value in ladder if value > own]

@@ -33,7 +33,7 @@ void fit(Fitted<Model>& self, const PyTable& X, const Array<double>& y, size_t t
 template <class Model, class Answer>
 auto on_one_row(Answer (Model::*method)(Matrix::RowView) const) {
   return [method](const Fitted<Model>& self, const std::vector<double>& x) {
-    const Table row = Table::of_rows(x.data(), 1, x.size());
+    const Table row = Table::of_rows(x.data(), 1, x.size(), x.size());
     return (self.for_width(x.size()).*method)(Matrix(row)[0]);
   };
 }

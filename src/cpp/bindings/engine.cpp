@@ -6,6 +6,15 @@
 namespace pyboost::bindings {
 namespace {
 
+std::vector<ColumnPair> pairs_of(const py::dict& values) {
+  std::vector<ColumnPair> pairs;
+  for (const py::handle pair : values.attr("get")("pairs", py::tuple())) {
+    const auto [first, second] = pair.cast<std::pair<uint32_t, uint32_t>>();
+    pairs.push_back({first, second});
+  }
+  return pairs;
+}
+
 // Python checks each setting and names it. This guards the core against a direct call.
 Settings settings_of(const py::dict& values, const Loss& loss) {
   const auto count = [&](const char* name) { return values[name].cast<size_t>(); };
@@ -14,6 +23,9 @@ Settings settings_of(const py::dict& values, const Loss& loss) {
     const auto value = values[name].cast<double>();
     if (!(value >= 0 && value < kInfinity)) throw py::value_error("a setting is out of range");
     return value;
+  };
+  const auto extra = [&](const char* name, double otherwise) {
+    return values.contains(name) ? amount(name) : otherwise;
   };
   const auto groups =
       values["interaction_groups"].cast<std::optional<std::vector<std::vector<uint32_t>>>>();
@@ -36,7 +48,24 @@ Settings settings_of(const py::dict& values, const Loss& loss) {
           .seed = count("seed"),
           .monotone = values["monotone"].cast<std::vector<int>>(),
           .limits_interactions = groups.has_value(),
-          .interaction_groups = groups.value_or(std::vector<std::vector<uint32_t>>{})};
+          .interaction_groups = groups.value_or(std::vector<std::vector<uint32_t>>{}),
+          .cut_noise = extra("cut_noise", 0),
+          .smoothing = extra("smoothing", 0),
+          .is_exact = !values.contains("members"),
+          .has_linear_start = extra("linear_start", 0) > 0,
+          .pairs = pairs_of(values),
+          .weight = extra("weight", 1),
+          .rate_factor = extra("rate_factor", 1),
+          .rounds = extra("rounds", 1)};
+}
+
+// Each entry of "members" has the settings in which it differs.
+std::vector<Settings> members_of(const py::dict& values, const Loss& loss) {
+  std::vector<Settings> members;
+  for (const py::handle changes : values.attr("get")("members", py::tuple())) {
+    members.push_back(settings_of(values | changes, loss));
+  }
+  return members;
 }
 
 // The settings, the loss, the training rows, each column's number of levels, the validation rows,
@@ -59,7 +88,9 @@ class Trainer {
       for (const PyDataset& set : validation) sets.push_back(dataset_of(set));
       tasks.push_back({settings_.emplace_back(settings_of(values, *loss.loss)), *loss.loss,
                        sets.front(), levels, std::span(sets).subspan(1), start,
-                       earlier.is_none() ? nullptr : &earlier.cast<const Model&>().forest});
+                       earlier.is_none() ? nullptr : &earlier.cast<const Model&>().forest,
+                       members_.emplace_back(members_of(values, *loss.loss)),
+                       values.attr("get")("first_round", 0).cast<size_t>()});
     }
     std::function<void()> poll = signal_check();
     const py::gil_scoped_release released;
@@ -90,6 +121,11 @@ class Trainer {
     return to_python({whole.width, whole.features, whole.start, {trees.begin(), trees.end()}});
   }
 
+  // These three describe the first task.
+  size_t linear_rounds() const { return open()[0].linear_rounds(); }
+  std::vector<double> gain_by_column() const { return open()[0].forest().gain_by_column(); }
+  size_t node_count() const { return open()[0].node_count(); }
+
   void close() { boosters_.reset(); }
 
  private:
@@ -100,6 +136,7 @@ class Trainer {
 
   std::vector<PyTask> given_;
   std::deque<Settings> settings_;
+  std::deque<std::vector<Settings>> members_;
   std::deque<std::vector<Dataset>> datasets_;
   std::vector<Metric> metrics_;
   std::unique_ptr<Lockstep> boosters_;
@@ -115,6 +152,9 @@ void bind_engine(py::module_& module) {
       .def("add_rounds", &Trainer::add_rounds, "rounds"_a, "learning_rate"_a)
       .def("validation_scores", &Trainer::validation_scores, "task"_a, "index"_a)
       .def("forest", &Trainer::forest, "task"_a, "rounds"_a)
+      .def("linear_rounds", &Trainer::linear_rounds)
+      .def("gain_by_column", &Trainer::gain_by_column)
+      .def("node_count", &Trainer::node_count)
       .def("close", &Trainer::close);
 }
 

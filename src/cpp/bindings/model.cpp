@@ -62,6 +62,41 @@ py::array_t<uint32_t> right_levels(const Model& model, size_t tree_index, size_t
   return array_of(levels);
 }
 
+// For each code of a pair feature, its level in the first column and in the second.
+py::tuple pair_levels(const Model& model, size_t index) {
+  const LevelPairs* pairs = model.forest.features.at(index).pairs.get();
+  if (!pairs) throw py::value_error("the feature reads one column");
+  std::vector<uint32_t> firsts;
+  for (size_t level = 1; level < pairs->starts.size(); ++level) {
+    firsts.resize(pairs->starts[level], level - 1);
+  }
+  return py::make_tuple(array_of(firsts), array_of(pairs->seconds));
+}
+
+// The two columns of each feature that has two.
+std::map<uint32_t, std::pair<uint32_t, uint32_t>> pair_columns(const Forest& forest) {
+  std::map<uint32_t, std::pair<uint32_t, uint32_t>> columns;
+  for (const uint32_t index : forest.pair_features()) {
+    const auto [first, second] = forest.features[index].pairs->columns;
+    columns[index] = {first, second};
+  }
+  return columns;
+}
+
+// A row of values for each of those features.
+py::array_t<double> pair_values(const Model& model, const PyTable& X) {
+  const Forest& forest = model.forest;
+  check_columns(X.table, forest.features, forest.width);
+  const std::vector<uint32_t> features = forest.pair_features();
+  const size_t rows = X.table.rows();
+  py::array_t<double> values({features.size(), rows});
+  for (size_t i = 0; i < features.size(); ++i) {
+    FeatureTable{X.table, forest.features}.read(features[i], {0, rows},
+                                                values.mutable_data() + i * rows);
+  }
+  return values;
+}
+
 // One forest with an output for each of `parts`, which must be alike and have one output each.
 py::object stack_outputs(const std::vector<std::reference_wrapper<const Model>>& parts) {
   const Forest& first = parts.at(0).get().forest;
@@ -105,12 +140,16 @@ void bind_model(py::module_& module) {
       .def_property_readonly("start", reading([](const Forest& f) { return array_of(f.start); }))
       .def_property_readonly("tree_count", reading([](const Forest& f) { return f.trees.size(); }))
       .def_property_readonly("rounds", reading([](const Forest& f) { return f.rounds(); }))
+      .def_property_readonly("node_count", reading([](const Forest& f) { return f.node_count(); }))
       .def("gain_by_column", reading([](const Forest& f) { return array_of(f.gain_by_column()); }))
       .def("tree",
            [](const Model& self, size_t index) {
              const Tree& tree = self.forest.trees.at(index);
              return TreeParts(array_of(tree.nodes), tree.output, tree.scale);
            })
+      .def_property_readonly("pair_columns", reading(pair_columns))
+      .def("pair_levels", &pair_levels, "feature"_a)
+      .def("pair_values", &pair_values, "X"_a)
       .def("right_levels", &right_levels, "tree"_a, "node"_a)
       .def("feature", [](const Model& self, size_t index) {
         const Feature& feature = self.forest.features.at(index);

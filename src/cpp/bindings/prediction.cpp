@@ -84,8 +84,8 @@ bool score_rows(const Predictor& self, const double* rows, size_t count, double*
       continue;
     }
     ThreadPool pool(1);
-    model.scorer.predict(Table::of_rows(cells, step, self.width), model.forest.rounds(), link, out,
-                         pool);
+    model.scorer.predict(Table::of_rows(cells, step, model.forest.width, self.width),
+                         model.forest.rounds(), link, out, pool);
   }
   return true;
 } catch (const std::exception&) {
@@ -93,9 +93,10 @@ bool score_rows(const Predictor& self, const double* rows, size_t count, double*
 }
 
 py::capsule predictor(const Model& model, int link) {
-  auto made = std::make_unique<Predictor>(
-      Predictor{&model, link, model.forest.width,
-                answer_count(link_of(link), model.forest.outputs()), score_rows});
+  // Rows from `encode` end with the pairs' statistics, which the scorer works out for itself.
+  const size_t width = model.forest.width + model.forest.pair_features().size();
+  auto made = std::make_unique<Predictor>(Predictor{
+      &model, link, width, answer_count(link_of(link), model.forest.outputs()), score_rows});
   return py::capsule(
       made.release(), kPredictorCapsule,
       +[](void* owned) { std::default_delete<Predictor>()(static_cast<Predictor*>(owned)); });

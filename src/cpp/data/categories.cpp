@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/numbers.h"
 
@@ -10,11 +11,12 @@ namespace pyboost {
 namespace {
 
 constexpr size_t kFolds = 10;
+constexpr size_t kMaxPairNumbers = 1'500'000;  // at most 12 MB of a model file
 
 // Reads a column's level codes into a vector that the caller then overwrites with the statistic.
 std::vector<double> read_levels(const Table& table, const Feature& feature) {
   std::vector<double> levels(table.rows());
-  table.read(feature.column, {0, levels.size()}, levels.data());
+  read_cells(table, feature, Range{0, levels.size()}, levels.data());
   const double count = static_cast<double>(feature.by_level.size() - 1);
   if (!std::ranges::all_of(levels, [&](double level) { return level >= 0 && level < count; })) {
     throw std::invalid_argument("a training row's level code is out of range");
@@ -69,9 +71,41 @@ std::vector<double> fit_means(Feature& feature, const Dataset& data, const MeanT
   return values;
 }
 
+// Adds the pairs' features, for as many as keep the model small.
+void add_pairs(std::vector<Feature>& features, const Table& table, std::span<const uint32_t> levels,
+               std::span<const ColumnPair> columns, size_t outputs, ThreadPool& pool) {
+  std::vector<bool> is_checked(levels.size());
+  for (const auto [first, second] : columns) {
+    for (const uint32_t column : {first, second}) {
+      if (column >= levels.size() || levels[column] == 0) {
+        throw std::invalid_argument("a pair must be of two categorical columns");
+      }
+      if (!is_checked[column]) read_levels(table, features[column]);
+      is_checked[column] = true;
+    }
+  }
+  size_t numbers_left = kMaxPairNumbers;
+  for (const ColumnPair pair : columns) {
+    pool.checkpoint();
+    const auto pairs =
+        std::make_shared<const LevelPairs>(LevelPairs::of(table, pair, levels[pair.first]));
+    const size_t numbers = pairs->starts.size() + pairs->seconds.size() * (outputs + 2);
+    if (numbers > numbers_left) continue;
+    numbers_left -= numbers;
+    for (int32_t output = -1; std::cmp_less(output, outputs); ++output) {
+      features.push_back({.column = pair.first,
+                          .kind = output < 0 ? FeatureKind::count : FeatureKind::target_mean,
+                          .output = output,
+                          .by_level = std::vector<double>(pairs->seconds.size() + 1),
+                          .pairs = pairs});
+    }
+  }
+}
+
 }  // namespace
 
 TrainingFeatures make_features(const Dataset& data, std::span<const uint32_t> levels,
+                               std::span<const ColumnPair> pairs,
                                std::span<const MeanTarget> targets, Random random,
                                ThreadPool& pool) {
   std::vector<Feature> features = number_features(levels.size());
@@ -93,6 +127,9 @@ TrainingFeatures make_features(const Dataset& data, std::span<const uint32_t> le
     }
   }
   check_columns(data.table, features, levels.size());
+  const size_t first_pair = features.size();
+  add_pairs(features, data.table, levels, pairs, targets.size(), pool);
+  for (size_t index = first_pair; index < features.size(); ++index) statistics.push_back(index);
 
   std::vector<std::vector<double>> overrides(statistics.empty() ? 0 : features.size());
   pool.run(statistics.size(), statistics.size() * data.rows(), [&](size_t index, size_t) {

@@ -4,6 +4,7 @@
 // many training rows have the level, and their mean target, shrunk toward the overall one. A
 // training row must not see its own target in that mean, or trees would learn to read it back. So
 // the rows are dealt into folds, and each gets the mean over the other folds.
+// Chosen pairs of columns get both statistics too, with each pair of levels as one level.
 #pragma once
 
 #include <span>
@@ -29,6 +30,7 @@ struct TrainingFeatures {
 
 // `levels` has each column's number of levels, and 0 for a column of numbers.
 TrainingFeatures make_features(const Dataset& data, std::span<const uint32_t> levels,
+                               std::span<const ColumnPair> pairs,
                                std::span<const MeanTarget> targets, Random random,
                                ThreadPool& pool);
 

@@ -1,10 +1,13 @@
-// A feature is what a tree tests: a column's number, a column's level, or a statistic of its level.
+// A feature is what a tree tests: a column's number, a column's level, or a statistic of its level
+// or of its pair of levels with another column.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "data/level_pairs.h"
 #include "data/table.h"
 #include "runtime/numbers.h"
 
@@ -29,6 +32,9 @@ struct Feature {
   // Cells in this range count as missing, for models from libraries that mark them with a number.
   double missing_from = kInfinity, missing_to = -kInfinity;
 
+  // For a statistic of two columns, `column` is the first, and a row's cell is its pair's code.
+  std::shared_ptr<const LevelPairs> pairs = {};
+
   bool is_plain() const { return kind == FeatureKind::number && missing_from > missing_to; }
 
   // The feature's value for a cell of its column.
@@ -39,6 +45,10 @@ struct Feature {
       return by_level[static_cast<int64_t>(cell) + 1];
     }
     return kind == FeatureKind::level && std::isnan(cell) ? kMissing : by_level[0];
+  }
+
+  double of_row(const double* cells) const {
+    return of(pairs ? pairs->code(cells[column], cells[pairs->columns.second]) : cells[column]);
   }
 
   // Turns the column's values into the feature's, in place.
@@ -54,6 +64,10 @@ inline std::vector<Feature> number_features(size_t width) {
   return features;
 }
 
+// The cells that a feature looks up, for a range or a list of rows.
+void read_cells(const Table& table, const Feature& feature, Range rows, double* out);
+void read_cells(const Table& table, const Feature& feature, std::span<const Row> rows, double* out);
+
 // A table read as features. Feature i comes from column i; any further features follow.
 struct FeatureTable {
   const Table& table;
@@ -68,7 +82,7 @@ struct FeatureTable {
     if (is_overridden(feature)) {
       std::copy_n(&overrides[feature][rows.begin], rows.size(), out);
     } else {
-      table.read(features[feature].column, rows, out);
+      read_cells(table, features[feature], rows, out);
       features[feature].look_up({out, rows.size()});
     }
   }
@@ -77,7 +91,7 @@ struct FeatureTable {
     if (is_overridden(feature)) {
       for (const Row row : rows) *out++ = overrides[feature][row];
     } else {
-      table.gather(features[feature].column, rows, out);
+      read_cells(table, features[feature], rows, out);
       features[feature].look_up({out, rows.size()});
     }
   }

@@ -34,10 +34,10 @@ Table::Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows>
   }
 }
 
-Table Table::of_rows(const double* cells, size_t rows, size_t width) {
+Table Table::of_rows(const double* cells, size_t rows, size_t width, size_t stride) {
   std::vector<Column> columns;
   for (size_t index = 0; index < width; ++index) {
-    columns.emplace_back(Column::of({cells + index, 1})).stride = width * sizeof(double);
+    columns.emplace_back(Column::of({cells + index, 1})).stride = stride * sizeof(double);
   }
   return Table(rows, std::move(columns));
 }

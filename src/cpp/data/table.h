@@ -71,8 +71,8 @@ class Table {
   // Throws unless the sparse matrix is well formed and present for the columns that need it.
   Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows> sparse = {});
 
-  // Rows of `width` doubles each, one after another.
-  static Table of_rows(const double* cells, size_t rows, size_t width);
+  // Rows of `width` doubles each, which begin `stride` doubles apart.
+  static Table of_rows(const double* cells, size_t rows, size_t width, size_t stride);
 
   // The same table with only these rows, which must outlive it. Nothing is copied.
   Table select(std::span<const Row> rows) const;

@@ -60,6 +60,7 @@ void Booster::Validation::add(const GrownTree& grown) {
 
 Booster::Booster(const Task& task, ThreadPool& pool)
     : task_(checked(task)),
+      settings_(task.settings),
       pool_(pool),
       random_(task.settings.seed),
       tamed_weights_(task.training.weights.tamed()),
@@ -68,14 +69,22 @@ Booster::Booster(const Task& task, ThreadPool& pool)
       forest_(first_forest()),
       scores_(task.training, forest_.start, pool),
       gradients_(task.training, task.loss, scores_.values()),
-      sampler_(task.settings, task.training.rows(), task.loss.outputs()),
-      grower_(task.settings, task.training, binned_, gradients_, task.loss.outputs(), pool),
-      values_(task.settings, task.training, task.loss, binned_.features, scores_, pool) {
+      sampler_(settings_, task.training.rows(), task.loss.outputs()),
+      grower_(settings_, task.training, binned_, gradients_, task.loss.outputs(), pool),
+      values_(settings_, task.training, task.loss, binned_.features, scores_, pool),
+      linear_(binned_, pool) {
+  if (std::ranges::any_of(task.members, &Settings::has_linear_start)) {
+    linear_.fit(task.settings, task.loss, ordinary(), scores_.values());
+  }
   for (const Dataset& data : task.validation) {
     check_columns(data.table, forest_.features, forest_.width);
     watched_.emplace_back(data, binned_, forest_, pool);
   }
-  if (!forest_.trees.empty()) catch_up();
+  if (!forest_.trees.empty()) {
+    catch_up();
+  } else if (!task.members.empty()) {
+    members_.emplace(task.members, scores_, linear_.rounds());
+  }
 }
 
 Dataset Booster::ordinary() const {
@@ -104,14 +113,32 @@ Forest Booster::first_forest() {
 // rows get the values that leave out their own targets, as they did then.
 void Booster::catch_up() {
   start_round(0);  // the first round's gradients set the scale that later ones are judged by
+  node_count_ = forest_.node_count();
   std::vector<std::vector<double>> overrides(forest_.features.size());
   for (size_t i = 0; i < binned_.overrides.size(); ++i)
     overrides[places_[i]] = std::move(binned_.overrides[i]);
-  const Scorer scorer(forest_, {0, forest_.rounds()});
-  scorer.add_to({task_.training.table, forest_.features, overrides}, scores_.values(), pool_);
+  const FeatureTable training{task_.training.table, forest_.features, overrides};
+  const size_t rounds = forest_.rounds();
+  const size_t shared = task_.members.empty() ? rounds : std::min(task_.first_round, rounds);
+  Scorer(forest_, {0, shared}).add_to(training, scores_.values(), pool_);
   for (size_t set = 0; set < watched_.size(); ++set) {
-    scorer.add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
-                  pool_);
+    Scorer(forest_, {0, rounds})
+        .add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
+                pool_);
+  }
+  if (task_.members.empty()) return;
+
+  members_.emplace(task_.members, scores_, linear_.rounds());
+  std::vector<Forest> own(task_.members.size(),
+                          {forest_.width, forest_.features, forest_.start, {}});
+  for (auto tree = forest_.trees.begin() + shared * forest_.outputs();
+       tree < forest_.trees.end();) {
+    std::vector<Tree>& trees = own[members_->next_turn()].trees;
+    for (size_t k = 0; k < forest_.outputs(); ++k) trees.emplace_back(*tree++).scale = 1;
+  }
+  for (size_t member = 0; member < own.size(); ++member) {
+    members_->bring_in(member);
+    Scorer(own[member], {0, own[member].rounds()}).add_to(training, scores_.values(), pool_);
   }
 }
 
@@ -122,18 +149,35 @@ RowSample Booster::start_round(size_t round) {
   return sample;
 }
 
+void Booster::next_turn() {
+  settings_ = task_.members[members_->next_turn()];
+  gradients_.watch(scores_.values());
+}
+
+void Booster::keep(GrownTree& grown, std::span<const uint32_t> leaf_of_row) {
+  node_count_ += grown.tree.nodes.size();
+  scores_.add(grown.tree, leaf_of_row);
+  grown.tree.scale = settings_.weight;
+  for (Validation& set : watched_) set.add(grown);
+  for (Node& node : forest_.trees.emplace_back(grown.tree).nodes) {
+    if (!places_.empty() && !node.is_leaf()) node.feature = places_[node.feature];
+  }
+}
+
 void Booster::add_round(double learning_rate) {
   pool_.checkpoint();
   const size_t round = forest_.rounds();
+  if (members_) next_turn();
+  learning_rate *= settings_.rate_factor;
+  if (round < linear_.rounds()) {
+    if (round == 0) start_round(0);  // as in `catch_up`
+    return linear_.emit(round, learning_rate, std::bind_front(&Booster::keep, this));
+  }
   const RowSample sample = start_round(round);
   grower_.grow(sample.mask, random_.branch(kColumns).branch(round),
                [&](GrownTree& grown, std::span<const uint32_t> leaves) {
                  values_.set(grown, leaves, learning_rate);
-                 scores_.add(grown.tree, leaves);
-                 for (Validation& set : watched_) set.add(grown);
-                 for (Node& node : forest_.trees.emplace_back(grown.tree).nodes) {
-                   if (!places_.empty() && !node.is_leaf()) node.feature = places_[node.feature];
-                 }
+                 keep(grown, leaves);
                });
 }
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "grow/leaf_values.h"
+#include "grow/linear_start.h"
+#include "grow/members.h"
 #include "grow/round_grower.h"
 #include "grow/row_sampler.h"
 #include "loss/metrics.h"
@@ -23,6 +25,9 @@ struct Task {
   std::span<const double> start;  // empty for the loss's own
   // A forest to go on from. On the same table, the rounds are those that it would have gone on to.
   const Forest* earlier;
+  // If there are any, the forest from `first_round` on is their mean. `settings` makes the bins.
+  std::span<const Settings> members = {};
+  size_t first_round = 0;
 };
 
 // Throws unless the loss is defined for the rows.
@@ -36,6 +41,8 @@ class Booster {
   void add_round(double learning_rate);
 
   const Forest& forest() const { return forest_; }
+  size_t node_count() const { return node_count_; }
+  size_t linear_rounds() const { return linear_.rounds(); }
   std::span<const double> validation_scores(size_t set) const {
     return watched_.at(set).scores.values();
   }
@@ -59,9 +66,12 @@ class Booster {
   Dataset ordinary() const;
   Forest first_forest();
   void catch_up();
+  void next_turn();
   RowSample start_round(size_t round);
+  void keep(GrownTree& grown, std::span<const uint32_t> leaf_of_row);
 
   Task task_;
+  Settings settings_;  // of the round in hand
   ThreadPool& pool_;
   Random random_;
   std::vector<double> tamed_weights_;
@@ -73,7 +83,10 @@ class Booster {
   RowSampler sampler_;
   RoundGrower grower_;
   LeafValues values_;
+  LinearStart linear_;
+  std::optional<Members> members_;
   std::deque<Validation> watched_;
+  size_t node_count_ = 0;
 };
 
 }  // namespace pyboost

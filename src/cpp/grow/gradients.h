@@ -44,6 +44,8 @@ class Gradients {
   // `scores` holds one output's rows after another's.
   Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores);
 
+  void watch(std::span<const double> scores) { scores_ = scores; }
+
   // Rows outside `sample` get zeros.
   void start_round(RowSample sample, ThreadPool& pool);
 

@@ -18,6 +18,17 @@ void average_upward(Tree& tree) {
   }
 }
 
+// From the root down, each value becomes a mean of itself and its parent's.
+void smooth(Tree& tree, double parent_weight) {
+  for (const Node& node : tree.nodes) {
+    if (node.is_leaf()) continue;
+    for (Node* child : {&tree.nodes[node.left], &tree.nodes[node.right]}) {
+      child->value +=
+          (node.value - child->value) * (parent_weight / (child->cover + parent_weight));
+    }
+  }
+}
+
 }  // namespace
 
 void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row) {
@@ -41,6 +52,7 @@ void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_r
     }
     average_upward(grown.tree);
   }
+  if (settings_.smoothing > 0) smooth(grown.tree, settings_.smoothing);
   if (settings_.growth != Growth::symmetric) return;
   // A level's split is made in every node, even one where it leaves a side too light to be trusted.
   for (const Node& node : nodes) {

@@ -40,7 +40,7 @@ void LevelSearch::add(Candidate& candidate, const SearchNode& node) const {
   const Feature& feature = features_[member.feature];
   if (!node.may_test(feature.column)) return;
 
-  const SplitScan<Width> scan(penalties_, node.total, node.bounds);
+  const SplitScan<Width> scan(penalties_, node.total, node.bounds, node.random);
   if (feature.kind == FeatureKind::level) {
     const LevelCells<Width> in_order = candidate.order.running_totals<Width>(running);
     return scan.add_gains(0, in_order.data(), {}, candidate.gains);
@@ -65,20 +65,36 @@ void LevelSearch::add(std::span<const SearchNode* const> nodes) {
   });
 }
 
-std::pair<Split, double> LevelSearch::take_best() {
+size_t LevelSearch::draw_cut(const Candidate& candidate, Random random) const {
+  const CutNoise::Draw noise = penalties_.noise->draw(candidate.member->feature, random);
+  const size_t bins = candidate.member->value_bins;
+  size_t drawn = 0;
+  double most = 0;
+  for (size_t place = 0; const double gain : candidate.gains) {
+    const double key = gain + penalties_.temperature / 2 * noise[place - (place < bins ? 0 : bins)];
+    if (gain > 0 && key > most) most = key, drawn = place;
+    ++place;
+  }
+  return drawn;
+}
+
+std::pair<Split, double> LevelSearch::take_best(Random random) {
   Split best;
   double best_gain = 0;
   for (Candidate& candidate : candidates_) {
     std::vector<double>& gains = candidate.gains;
-    const auto top = std::ranges::max_element(gains);
-    if (top != gains.end() && *top > best_gain) {
+    if (gains.empty()) continue;
+    const auto top = penalties_.noise ? gains.begin() + draw_cut(candidate, random)
+                                      : std::ranges::max_element(gains);
+    if (*top > best_gain) {
       best_gain = *top;
       const size_t bins = candidate.member->value_bins, place = top - gains.begin();
       best = {.feature = static_cast<int32_t>(candidate.member->feature), .left = {}};
       best.missing_left = gains.size() > bins ? place >= bins : place >= candidate.middle_cut;
       // Across a gap with no rows, the threshold goes midway.
       size_t cut = place % bins, next = cut + 1;
-      while (next < std::min(bins, gains.size()) && top[next - cut] == *top) ++next;
+      while (!penalties_.noise && next < std::min(bins, gains.size()) && top[next - cut] == *top)
+        ++next;
       best.last_left_bin = next == bins ? bins - 1 : (cut + next - 1) / 2;
       if (candidate.order.size > 0) {
         best.right_levels = candidate.order.right_levels(cut, best.missing_left, bins);

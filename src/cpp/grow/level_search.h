@@ -17,7 +17,7 @@ class LevelSearch {
   void add(std::span<const SearchNode* const> nodes);
 
   // The best split of the nodes added since the last call, and its gain. Its `left` is not set.
-  std::pair<Split, double> take_best();
+  std::pair<Split, double> take_best(Random random);
 
  private:
   struct Candidate {
@@ -33,6 +33,8 @@ class LevelSearch {
   void meet_root(Candidate& candidate, const SearchNode& root) const;
   template <class Width>
   void add(Candidate& candidate, const SearchNode& node) const;
+
+  size_t draw_cut(const Candidate& candidate, Random random) const;
 
   std::span<const Feature> features_;
   bool is_wide_;

@@ -17,7 +17,7 @@ struct NodeScan {
   const SearchNode& node;
   const Penalties& penalties;
   Split& best;
-  SplitScan<Width> splits{penalties, node.total, node.bounds};
+  SplitScan<Width> splits{penalties, node.total, node.bounds, node.random};
 
   static void set_spent(const FeatureBlock::Member& member, Cell* running, bool is_spent) {
     running[member.value_bins] = Width::pack({0, is_spent});

@@ -22,6 +22,7 @@ struct SearchNode {
   Subset columns;                                // those it may split on
   std::optional<std::vector<uint32_t>> allowed;  // and if it has these, only among them
   Bounds bounds;
+  Random random{0};           // for drawing its cuts
   Word* histogram = nullptr;  // where its histogram is kept, if anywhere
   Split best;
 

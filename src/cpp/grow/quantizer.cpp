@@ -156,6 +156,22 @@ void Quantizer::quantize(size_t output, ThreadPool& pool) {
   is_wide_ ? pack_all<Wide>(pool) : pack_all<Narrow>(pool);
 }
 
+double Quantizer::variance(ThreadPool& pool) const {
+  const double squares = sum_over_chunks(rows_, 1, pool, [&](Range rows) {
+    return vectorized([rows, words = cells_.data(), is_wide = is_wide_]() PYBOOST_INLINE {
+      const auto sum = [&](const auto& g_of) PYBOOST_INLINE {
+        return sum_in_lanes(rows.size(), [&](size_t i) PYBOOST_INLINE {
+          const double g = to_double(g_of(rows.begin + i));
+          return g * g;
+        });
+      };
+      return is_wide ? sum([&](size_t row) PYBOOST_INLINE { return words[2 * row]; })
+                     : sum([&](size_t row) PYBOOST_INLINE { return Narrow::unpack(words[row]).g; });
+    });
+  });
+  return squares / std::max(to_double(total_.h), 1.0);
+}
+
 std::vector<RealSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
                                              ThreadPool& pool) const {
   // Neighbouring rows often share a leaf. Alternating between copies keeps their additions apart.

@@ -35,6 +35,9 @@ class Quantizer {
     return is_wide_ ? sum<Wide>(rows) : sum<Narrow>(rows);
   }
 
+  // The sum of g squared over that of h, in units: about what a split of pure noise gains.
+  double variance(ThreadPool& pool) const;
+
   // The sums of g and h over the rows at each of `nodes` nodes.
   std::vector<RealSums> sum_by_leaf(std::span<const uint32_t> leaf_of_row, size_t nodes,
                                     ThreadPool& pool) const;

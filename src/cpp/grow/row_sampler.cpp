@@ -37,11 +37,7 @@ std::vector<float> factors_by_grade(const std::vector<size_t>& counts, double ro
 }  // namespace
 
 RowSampler::RowSampler(const Settings& settings, size_t rows, size_t outputs)
-    : share_(settings.subsample),
-      outputs_(outputs),
-      mask_(share_ < 1 ? rows : 0),
-      grades_(settings.sample_by_gradient ? mask_.size() : 0),
-      factors_(grades_.size()) {}
+    : settings_(settings), rows_(rows), outputs_(outputs) {}
 
 // Returns the number of rows of each grade.
 std::vector<size_t> RowSampler::grade_rows(Gradients& gradients, ThreadPool& pool) {
@@ -69,9 +65,16 @@ std::vector<size_t> RowSampler::grade_rows(Gradients& gradients, ThreadPool& poo
 }
 
 RowSample RowSampler::draw(Random random, Gradients& gradients, ThreadPool& pool) {
+  const double share = settings_.subsample;
+  if (share >= 1) return {};
+  if (mask_.size() == 0) {
+    mask_ = Buffer<uint8_t>(rows_);
+    grades_ = Buffer<uint16_t>(settings_.sample_by_gradient ? rows_ : 0);
+    factors_ = Buffer<float>(grades_.size());
+  }
   uint8_t* mask = mask_.data();
   if (grades_.size() == 0) {
-    const Subset sample = Subset::by_chance(share_, random);
+    const Subset sample = Subset::by_chance(share, random);
     pool.run_chunks(mask_.size(), kRowsPerTask, 1, [&](Range rows, size_t) {
       vectorized([=]() PYBOOST_INLINE {
         for (size_t row = rows.begin; row < rows.end; ++row) mask[row] = sample.contains(row);
@@ -81,7 +84,7 @@ RowSample RowSampler::draw(Random random, Gradients& gradients, ThreadPool& pool
   }
 
   const std::vector<float> by_grade =
-      factors_by_grade(grade_rows(gradients, pool), static_cast<double>(mask_.size()), share_);
+      factors_by_grade(grade_rows(gradients, pool), static_cast<double>(mask_.size()), share);
   float* factors = factors_.data();
   pool.run_chunks(mask_.size(), kRowsPerTask, 1, [&](Range rows, size_t) {
     for (size_t row = rows.begin; row < rows.end; ++row) factors[row] = by_grade[grades_[row]];

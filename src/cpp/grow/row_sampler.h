@@ -22,8 +22,8 @@ class RowSampler {
  private:
   std::vector<size_t> grade_rows(Gradients& gradients, ThreadPool& pool);
 
-  double share_;
-  size_t outputs_;
+  const Settings& settings_;  // its share may change between rounds
+  size_t rows_, outputs_;
   Buffer<uint8_t> mask_;
   // By gradient only. A row's grade is the leading bits of its |g|: counting grades needs no order.
   Buffer<uint16_t> grades_;

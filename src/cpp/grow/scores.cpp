@@ -12,10 +12,12 @@ Scores::Scores(const Dataset& data, std::span<const double> start, ThreadPool& p
 void Scores::add(const Tree& tree, std::span<const uint32_t> leaf_of_row) {
   double* scores = &values_[tree.output * data_.rows()];
   const uint32_t* leaves = leaf_of_row.data();
+  const double scale = tree.scale;
   const Node* nodes = tree.nodes.data();
   pool_.run_chunks(data_.rows(), 4 * kChunkRows, 1, [=](Range rows, size_t) {
 #pragma GCC unroll 4
-    for (size_t row = rows.begin; row < rows.end; ++row) scores[row] += nodes[leaves[row]].value;
+    for (size_t row = rows.begin; row < rows.end; ++row)
+      scores[row] += scale * nodes[leaves[row]].value;
   });
 }
 

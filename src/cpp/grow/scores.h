@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 
 #include "loss/loss.h"
 #include "model/tree.h"
@@ -15,6 +16,10 @@ class Scores {
 
   std::span<const double> values() const { return values_.span(); }
   std::span<double> values() { return values_.span(); }
+
+  Buffer<double> exchange(Buffer<double> values) {
+    return std::exchange(values_, std::move(values));
+  }
 
   void add(const Tree& tree, std::span<const uint32_t> leaf_of_row);
 

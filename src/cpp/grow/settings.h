@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "data/level_pairs.h"
+
 namespace pyboost {
 
 enum class Growth { depthwise, best_first, symmetric };
@@ -30,6 +32,15 @@ struct Settings {
   std::vector<int> monotone = {};  // per column: 1 for rising, -1 for falling; or empty
   bool limits_interactions = false;
   std::vector<std::vector<uint32_t>> interaction_groups = {};  // of rising columns
+
+  // The self-tuning fit sets the rest.
+  double cut_noise = 0;  // the temperature of CutNoise, in variances of a gradient
+  double smoothing = 0;  // a node's value is drawn to its parent's, as if that had this Hessian
+  bool is_exact = true;  // whether a table that is binned without loss gets wide cells
+  bool has_linear_start = false;
+  std::vector<ColumnPair> pairs = {};  // of categorical columns, which get statistics together
+  // As one of several Members: its weight, its rate as a multiple of the round's, and its rounds.
+  double weight = 1, rate_factor = 1, rounds = 1;
 
   int direction(size_t column) const { return column < monotone.size() ? monotone[column] : 0; }
 };

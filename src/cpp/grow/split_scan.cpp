@@ -30,6 +30,18 @@ PYBOOST_INLINE inline Real lost_to_alpha(Real left, Real right, Real alpha) {
   return within(left + right, alpha) - within(left, alpha) - within(right, alpha);
 }
 
+PYBOOST_INLINE inline int padded(size_t count) {
+  return static_cast<int>(ceil_div(count, kScanWidth) * kScanWidth);
+}
+
+PYBOOST_INLINE inline int first_place(const int32_t* values, size_t count, int32_t wanted) {
+  int first = 256;
+  for (int i = 0, end = padded(count); i < end; ++i) {
+    first = std::min(first, values[i] == wanted ? i : 256);
+  }
+  return first;
+}
+
 }  // namespace
 
 Penalties::Penalties(const Settings& settings, Scale scale)
@@ -68,10 +80,12 @@ Bounds Penalties::root_bounds() const {
 }
 
 template <class Width>
-SplitScan<Width>::SplitScan(const Penalties& penalties, Sums total, Bounds bounds)
-    : penalties_(penalties), total_(total), bounds_(bounds) {
+SplitScan<Width>::SplitScan(const Penalties& penalties, Sums total, Bounds bounds, Random random)
+    : penalties_(penalties), total_(total), bounds_(bounds), random_(random) {
   const double per_g = std::is_same_v<Width, Wide> ? 0x1p-31 : 1;
   const double per_h = 1 / (to_double(total.h) + 2 * penalties.lambda);
+  const double per_twice_gain = penalties.has_bounds ? 0.5 : per_g * per_g / per_h;
+  temperature_ = static_cast<float>(std::min(penalties.temperature * per_twice_gain, 1e36));
   per_g_ = static_cast<Real>(per_g);
   per_h_ = static_cast<Real>(per_h);
   lambda_ = static_cast<Real>(penalties.lambda * per_h);
@@ -126,10 +140,9 @@ PYBOOST_INLINE inline int32_t SplitScan<Width>::rate_by(Cuts cuts, int32_t* __re
              less_h = static_cast<Int>(-cuts.also_left.h);
   const auto min_h = static_cast<Int>(penalties_.min_h);
   const auto count = static_cast<int32_t>(cuts.count);
-  const auto padded = static_cast<int32_t>(ceil_div(cuts.count, kScanWidth) * kScanWidth);
 
   int32_t top = 0;
-  for (int32_t cut = 0; cut < padded; ++cut) {
+  for (int32_t cut = 0, end = padded(cuts.count); cut < end; ++cut) {
     Int left_g, left_h;
     if constexpr (std::is_same_v<Width, Narrow>) {
       left_g = static_cast<Int>(words[cut] >> 32), left_h = static_cast<Int>(words[cut]);
@@ -154,19 +167,34 @@ PYBOOST_INLINE inline int32_t SplitScan<Width>::rate_cuts(Cuts cuts, int32_t* me
 }
 
 template <class Width>
+PYBOOST_INLINE inline int SplitScan<Width>::draw_cut(uint32_t feature, const int32_t* merits,
+                                                     size_t count) const {
+  const CutNoise::Draw noise = penalties_.noise->draw(feature, random_);
+  const float temperature = temperature_;
+  alignas(64) std::array<int32_t, 256> keys;
+  int32_t top = 0;
+  for (int cut = 0, end = padded(count); cut < end; ++cut) {
+    const float key = std::bit_cast<float>(merits[cut]) + temperature * noise[cut];
+    keys[cut] = std::bit_cast<int32_t>(key) & -int32_t{merits[cut] > 0};
+    top = std::max(top, keys[cut]);
+  }
+  return first_place(keys.data(), count, top);
+}
+
+template <class Width>
 int SplitScan<Width>::best_cut(uint32_t feature, Cuts cuts, Split& best) const {
   return vectorized([&]() PYBOOST_INLINE {
     alignas(64) std::array<int32_t, 256> merits;
     const int32_t top = rate_cuts(cuts, merits.data());
-    const float merit = std::bit_cast<float>(top);
-    if (best.is_at_least(merit, static_cast<int32_t>(feature))) return -1;
-    best.merit = merit;
-    int first = 256;
-    for (int cut = 0; cut < static_cast<int>(ceil_div(cuts.count, kScanWidth) * kScanWidth);
-         ++cut) {
-      first = std::min(first, merits[cut] == top ? cut : 256);
-    }
-    return first;
+    const auto loses = [&](int32_t merit) PYBOOST_INLINE {
+      return best.is_at_least(std::bit_cast<float>(merit), static_cast<int32_t>(feature));
+    };
+    if (loses(top)) return -1;
+    const int cut = penalties_.noise ? draw_cut(feature, merits.data(), cuts.count)
+                                     : first_place(merits.data(), cuts.count, top);
+    if (loses(merits[cut])) return -1;
+    best.merit = std::bit_cast<float>(merits[cut]);
+    return cut;
   });
 }
 
@@ -201,7 +229,7 @@ void SplitScan<Width>::scan_numbers(uint32_t feature, int direction, const Cell*
     // Where the node has no rows just above the cut, the threshold goes midway across the gap.
     const Sums below = Width::unpack(running[cut]);
     size_t next = cut + 1;
-    while (next < bins && Width::unpack(running[next]).h == below.h) ++next;
+    while (!penalties_.noise && next < bins && Width::unpack(running[next]).h == below.h) ++next;
     best.feature = static_cast<int32_t>(feature);
     best.last_left_bin = next == bins ? bins - 1 : (cut + next - 1) / 2;
     best.right_levels = 0;

@@ -13,6 +13,7 @@
 #include "data/feature_block.h"
 #include "grow/cell.h"
 #include "grow/constraints.h"
+#include "grow/cut_noise.h"
 #include "grow/settings.h"
 
 namespace pyboost {
@@ -71,6 +72,8 @@ class Penalties {
   double lambda, alpha;
   int64_t min_h;
   bool has_bounds;
+  const CutNoise* noise = nullptr;  // if cuts are drawn
+  double temperature = 0;           // for twice the gain
 
  private:
   Scale scale_;
@@ -82,7 +85,7 @@ class SplitScan {
   using Cell = typename Width::Cell;
   using Real = typename Width::Real;
 
-  SplitScan(const Penalties& penalties, Sums total, Bounds bounds);
+  SplitScan(const Penalties& penalties, Sums total, Bounds bounds, Random random);
 
   // Each takes one feature's running totals, and replaces `best` if it finds a split that beats it.
   // `direction` is that of the feature's monotone constraint.
@@ -103,6 +106,7 @@ class SplitScan {
 
   // The bin after which to cut, or -1 if no cut beats `best`, whose merit is raised if one does.
   int best_cut(uint32_t feature, Cuts cuts, Split& best) const;
+  int draw_cut(uint32_t feature, const int32_t* merits, size_t count) const;
   int32_t rate_cuts(Cuts cuts, int32_t* merits) const;
   template <class Merit>
   int32_t rate_by(Cuts cuts, int32_t* merits, const Merit& merit_of) const;
@@ -113,6 +117,8 @@ class SplitScan {
   const Penalties& penalties_;
   Sums total_;
   Bounds bounds_;
+  Random random_;
+  float temperature_;  // in merits
   // g and h are rescaled so that a + b = 1 and no merit overflows a float.
   Real per_g_, per_h_, lambda_, alpha_, shrunk_total_;
 };

@@ -62,7 +62,7 @@ void TreeGrower::grow_symmetric(TreeState& state) {
   std::vector<SearchJob> jobs{{&state.nodes[0]}};
   for (size_t depth = 1; !parents.empty(); ++depth) {
     search_level(state, jobs, level);
-    const auto [best, gain] = level.take_best();
+    const auto [best, gain] = level.take_best(state.nodes[parents.front()].random);
     if (!(gain > settings_.gamma)) return;
     for (const uint32_t id : parents) {
       state.nodes[id].best = best;

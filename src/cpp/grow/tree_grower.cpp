@@ -26,7 +26,8 @@ TreeGrower::TreeGrower(const Settings& settings, const Dataset& data, const Binn
       features_(binned.features),
       cuts_(binned.cuts),
       pool_(pool),
-      gradients_(gradients, data, settings, std::ranges::all_of(cuts_, &Cuts::is_lossless)),
+      gradients_(gradients, data, settings,
+                 settings.is_exact && std::ranges::all_of(cuts_, &Cuts::is_lossless)),
       usable_columns_(columns_that_can_split(features_, cuts_)),
       partition_(binned.columns, pool),
       search_(features_, binned.blocks, partition_, gradients_, pool),
@@ -36,6 +37,10 @@ GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
                            std::span<uint32_t> leaf_of_row) {
   gradients_.quantize(output, pool_);
   TreeState state{Penalties(settings_, gradients_.scale()), random.branch(0), Frontier(settings_)};
+  if (settings_.cut_noise > 0) {
+    state.penalties.noise = noise_ ? &*noise_ : &noise_.emplace(cuts_);
+    state.penalties.temperature = settings_.cut_noise * gradients_.variance(pool_);
+  }
   const Subset columns =
       Subset::by_count(usable_columns_, settings_.colsample_bytree, random.branch(1));
   std::ranges::copy_if(usable_columns_, std::back_inserter(state.columns),
@@ -102,6 +107,7 @@ void TreeGrower::open(TreeState& state, Leaf& leaf, Sums total) const {
     leaf.allowed = may_interact(settings_.interaction_groups, leaf.path, state.columns);
   const Random random =
       state.random.branch(settings_.growth == Growth::symmetric ? leaf.depth : leaf.id);
+  leaf.random = random.branch(UINT32_MAX);
   leaf.columns = Subset::by_count(leaf.allowed ? *leaf.allowed : state.columns,
                                   settings_.colsample_bynode, random);
 }
@@ -139,30 +145,16 @@ void TreeGrower::split(TreeState& state, Leaf& parent) const {
   std::vector<Rule>& rules = state.result.rules;
   const Split& split = parent.best;
   Node& node = state.result.tree.branch(rules[parent.id].node, split.feature);
-  node.missing_left = split.missing_left;
-  node.right_levels = split.right_levels;
-  if (features_[split.feature].kind != FeatureKind::level) {
-    // A cut after the last bin parts missing values from all others.
-    const std::vector<double>& thresholds = cuts_[split.feature].thresholds;
-    const size_t bin = split.last_left_bin;
-    node.threshold = bin < thresholds.size() ? thresholds[bin] : kInfinity;
-  }
+  set_test(node, split, features_[split.feature].kind, cuts_[split.feature]);
   parent.is_split = true;
   for (const uint32_t side : {0, 1}) rules[rules[parent.id].left + side].node = node.left + side;
 }
 
 void TreeGrower::add_children(TreeState& state, const Leaf& parent) const {
   const Split& split = parent.best;
-  const Cuts& cuts = cuts_[split.feature];
   Rule& rule = state.result.rules[parent.id];
-  rule.feature = split.feature;
+  set_test(rule, split, features_[split.feature].kind, cuts_[split.feature]);
   rule.left = state.nodes.size();
-  if (features_[split.feature].kind == FeatureKind::level) {
-    rule.right_bins[0] = static_cast<uint32_t>(split.right_levels);
-  } else {
-    rule.send_right({split.last_left_bin + size_t{1}, cuts.value_bins()});
-  }
-  if (!split.missing_left) rule.send_right({cuts.missing_bin(), cuts.missing_bin() + 1});
   add_leaf(state, parent.depth + 1);
   add_leaf(state, parent.depth + 1);
 }

@@ -7,18 +7,11 @@
 
 #include "grow/binned_training.h"
 #include "grow/frontier.h"
+#include "grow/grown_tree.h"
 #include "grow/histogram_cache.h"
 #include "grow/node_search.h"
-#include "model/tree.h"
 
 namespace pyboost {
-
-// A tree, the same tests on bins, and the sums over the rows of each leaf.
-struct GrownTree {
-  Tree tree;
-  std::vector<Rule> rules;
-  std::vector<RealSums> sums;
-};
 
 class LevelSearch;
 
@@ -77,6 +70,7 @@ class TreeGrower {
   RowPartition partition_;
   NodeSearch search_;
   HistogramCache cache_;
+  std::optional<CutNoise> noise_;  // made when first wanted
 };
 
 }  // namespace pyboost

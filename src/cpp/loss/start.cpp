@@ -89,6 +89,13 @@ std::vector<double> start_of_custom(Loss& loss, const Dataset& data, bool trees_
 
 }  // namespace
 
+double total_hessian(std::span<const double> constants, Loss& loss, const Dataset& data,
+                     ThreadPool& pool) {
+  double total = 0;
+  for (const Slope& slope : slopes_at(constants, loss, data, pool)) total += slope.h;
+  return total / static_cast<double>(constants.size());
+}
+
 std::vector<double> find_start(Loss& loss, const Dataset& data, bool trees_follow,
                                ThreadPool& pool) {
   if (loss.needs_queries()) return loss.best_constant(data);

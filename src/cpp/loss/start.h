@@ -9,4 +9,8 @@ namespace pyboost {
 std::vector<double> find_start(Loss& loss, const Dataset& data, bool trees_follow,
                                ThreadPool& pool);
 
+// The summed, weighted Hessian of an average output, at these constants.
+double total_hessian(std::span<const double> constants, Loss& loss, const Dataset& data,
+                     ThreadPool& pool);
+
 }  // namespace pyboost

@@ -18,6 +18,13 @@ void check_feature(const Feature& feature, size_t index, size_t width) {
   require_sound(is_number == feature.by_level.empty(), "a feature's levels do not suit its kind");
   require_sound(!std::isnan(feature.missing_from) && !std::isnan(feature.missing_to),
                 "a feature's missing range is not a range");
+  if (const LevelPairs* pairs = feature.pairs.get()) {
+    require_sound(index >= width && feature.kind >= FeatureKind::target_mean &&
+                      pairs->columns.first == feature.column && pairs->columns.second < width &&
+                      pairs->columns.second != feature.column &&
+                      feature.by_level.size() == pairs->seconds.size() + 1,
+                  "a pair does not suit its feature");
+  }
   const auto is_level = [&](double level) {
     return std::isnan(level) ||
            (level >= 0 && level < static_cast<double>(feature.by_level.size()));
@@ -70,6 +77,12 @@ void Forest::check() const {
   for (const Tree& tree : trees) check_tree(tree, *this);
 }
 
+size_t Forest::node_count() const {
+  size_t count = 0;
+  for (const Tree& tree : trees) count += tree.nodes.size();
+  return count;
+}
+
 std::vector<int32_t> Forest::take_in(std::span<const Feature> others) {
   std::multimap<uint32_t, int32_t> derived;  // by column
   for (size_t index = width; index < features.size(); ++index)
@@ -79,6 +92,8 @@ std::vector<int32_t> Forest::take_in(std::span<const Feature> others) {
     const auto is_same = [&](int32_t place) {
       const Feature& own = features[place];
       return own.kind == feature.kind && own.output == feature.output &&
+             (own.pairs && feature.pairs ? *own.pairs == *feature.pairs
+                                         : own.pairs == feature.pairs) &&
              std::ranges::equal(own.by_level, feature.by_level, [](double a, double b) {
                return a == b || (std::isnan(a) && std::isnan(b));
              });
@@ -93,11 +108,22 @@ std::vector<int32_t> Forest::take_in(std::span<const Feature> others) {
   return places;
 }
 
+std::vector<uint32_t> Forest::pair_features() const {
+  std::vector<uint32_t> indices;
+  for (size_t index = width; index < features.size(); ++index) {
+    if (features[index].pairs) indices.push_back(index);
+  }
+  return indices;
+}
+
 std::vector<double> Forest::gain_by_column() const {
   std::vector<double> gains(width);
   for (const Tree& tree : trees) {
     for (const Node& node : tree.nodes) {
-      if (!node.is_leaf()) gains[features[node.feature].column] += node.gain;
+      if (node.is_leaf()) continue;
+      const Feature& feature = features[node.feature];
+      gains[feature.column] += feature.pairs ? node.gain / 2 : node.gain;
+      if (feature.pairs) gains[feature.pairs->columns.second] += node.gain / 2;
     }
   }
   return gains;

@@ -20,6 +20,8 @@ struct Forest {
   size_t round_size() const { return outputs() * parallel_trees; }
   size_t rounds() const { return trees.size() / round_size(); }
 
+  size_t node_count() const;
+
   // Takes in the features of another table with these columns, and returns the place of each. One
   // that the forest has already is not added again.
   std::vector<int32_t> take_in(std::span<const Feature> others);
@@ -27,7 +29,10 @@ struct Forest {
   // Throws unless the forest is safe to score. For forests that come from outside a trainer.
   void check() const;
 
-  // The summed gain of the splits on each input column.
+  // The features that read two columns.
+  std::vector<uint32_t> pair_features() const;
+
+  // The summed gain of the splits on each input column. A pair's columns get half each.
   std::vector<double> gain_by_column() const;
 };
 

@@ -60,14 +60,45 @@ class Reader {
 };
 
 void transfer_numbers(auto& stream, auto& numbers) {
-  stream.list(numbers, 8, [&](auto& number) { stream.fields(number); });
+  stream.list(numbers, sizeof numbers[0], [&](auto& number) { stream.fields(number); });
 }
 
-void transfer_feature(auto& stream, auto& feature) {
-  if (!stream.flag(!feature.is_plain())) return;
+// A pair's features are neighbours, and the first holds the levels for them all.
+enum class Form : uint8_t { plain, of_column, of_pair, of_same_pair };
+using SharedPairs = std::shared_ptr<const LevelPairs>;
+
+void transfer_levels(auto& stream, auto& pairs) {
+  stream.fields(pairs.columns.first, pairs.columns.second);
+  transfer_numbers(stream, pairs.starts);
+  transfer_numbers(stream, pairs.seconds);
+}
+
+void transfer_pairs(Writer& writer, const SharedPairs& pairs) { transfer_levels(writer, *pairs); }
+
+void transfer_pairs(Reader& reader, SharedPairs& pairs) {
+  LevelPairs read;
+  transfer_levels(reader, read);
+  require_sound(read.is_sound(), "a pair's levels are out of order");
+  pairs = std::make_shared<const LevelPairs>(std::move(read));
+}
+
+void transfer_feature(auto& stream, auto& feature, SharedPairs& last_pairs) {
+  Form form = feature.is_plain() ? Form::plain : Form::of_column;
+  if (feature.pairs) form = feature.pairs == last_pairs ? Form::of_same_pair : Form::of_pair;
+  stream.fields(form);
+  require_sound(form <= (last_pairs ? Form::of_same_pair : Form::of_pair),
+                "a feature is of no known form");
+  if (form == Form::plain) return;
   stream.fields(feature.kind, feature.column, feature.output, feature.missing_from,
                 feature.missing_to);
   transfer_numbers(stream, feature.by_level);
+  if (form == Form::of_pair) {
+    transfer_pairs(stream, feature.pairs);
+    last_pairs = feature.pairs;
+  }
+  if constexpr (requires { feature.pairs = last_pairs; }) {
+    if (form == Form::of_same_pair) feature.pairs = last_pairs;
+  }
 }
 
 void transfer_node(auto& stream, auto& node, const std::vector<Feature>& features) {
@@ -88,7 +119,9 @@ void transfer(auto& stream, auto& forest) {
   static_assert(sizeof forest.width == 8);
   stream.fields(forest.width, forest.parallel_trees);
   transfer_numbers(stream, forest.start);
-  stream.list(forest.features, 1, [&](auto& feature) { transfer_feature(stream, feature); });
+  SharedPairs last_pairs;
+  stream.list(forest.features, 1,
+              [&](auto& feature) { transfer_feature(stream, feature, last_pairs); });
   stream.list(forest.trees, 37, [&](auto& tree) {
     stream.fields(tree.output, tree.scale);
     stream.list(tree.level_sets, 4, [&](auto& words) { transfer_numbers(stream, words); });

@@ -80,8 +80,7 @@ void Walker::add_row(const double* row, double* scores) const {
   uint64_t* keys = many.empty() ? few.data() : many.data();
   keys[0] = 0;  // which leaves read
   for (const uint32_t index : inputs_) {
-    const Feature& feature = forest_.features[index];
-    write_keys(index, feature.of(row[feature.column]), keys);
+    write_keys(index, forest_.features[index].of_row(row), keys);
   }
   add_across_trees(keys, {0, walks_.size()}, {scores, 1});
 }

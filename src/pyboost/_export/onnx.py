@@ -15,10 +15,33 @@ from pyboost._file import Contents
 _AT_OR_BELOW, _MEMBER = 0, 6  # TreeEnsemble's modes
 
 
-def _feature(graph: Graph, cells: str, forest: Forest, index: int) -> str:
+def _pair_code(
+    graph: Graph, cells: str, forest: Forest, index: int, columns: tuple[int, int]
+) -> str:
+    firsts, seconds = forest.pair_levels(index)
+    # An unseen level is -1, so this base gives it keys of its own.
+    base = np.int64(2**32)
+    first, second = (
+        graph.add(
+            "Cast", graph.add("Gather", cells, np.array([column]), axis=1), to=TensorProto.INT64
+        )
+        for column in columns
+    )
+    code = graph.add(
+        "LabelEncoder",
+        graph.add("Add", graph.add("Mul", first, base), second),
+        domain="ai.onnx.ml",
+        keys_tensor=numpy_helper.from_array(firsts * base + seconds),
+        values_tensor=numpy_helper.from_array(np.arange(len(firsts), dtype=np.int64)),
+        default_tensor=numpy_helper.from_array(np.array([-1], np.int64)),
+    )
+    return graph.add("Cast", code, to=TensorProto.DOUBLE)
+
+
+def _feature(graph: Graph, cell: str, forest: Forest, index: int) -> str:
     """What `Feature::of` in the core computes."""
-    column, kind, by_level, (missing_from, missing_to) = forest.feature(index)
-    cell = value = graph.add("Gather", cells, np.array([column]), axis=1)
+    _, kind, by_level, (missing_from, missing_to) = forest.feature(index)
+    value = cell
 
     def within(low: float, high: float) -> str:
         return graph.add(
@@ -44,11 +67,17 @@ def _scores(graph: Graph, cells: str, forest: Forest) -> str:
     used = np.unique(np.concatenate([[0], *(nodes["feature"].clip(0) for nodes, _, _ in trees)]))
     place, is_level = np.arange(used[-1] + 1), np.zeros(used[-1] + 1, bool)
     derived: list[str] = []
+    pairs = forest.pair_columns
     for index in used.tolist():
-        _, kind, _, (missing_from, missing_to) = forest.feature(index)
+        column, kind, _, (missing_from, missing_to) = forest.feature(index)
         if kind != FeatureKind.number or missing_from <= missing_to:
             place[index], is_level[index] = forest.width + len(derived), kind == FeatureKind.level
-            derived.append(_feature(graph, cells, forest, index))
+            cell = (
+                _pair_code(graph, cells, forest, index, pairs[index])
+                if index in pairs
+                else graph.add("Gather", cells, np.array([column]), axis=1)
+            )
+            derived.append(_feature(graph, cell, forest, index))
 
     for index, (nodes, output, scale) in enumerate(trees or [(np.full(1, -1, NODE), 0, 0)]):
         is_leaf = nodes["feature"] < 0

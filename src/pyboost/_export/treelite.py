@@ -1,5 +1,5 @@
 """A model in Treelite's form. Its input is `model.encode(X)`, so a test on a level's statistic
-becomes a test on the level itself."""
+becomes a test on the level itself. A pair's statistic has a column of its own there."""
 
 from typing import Any
 
@@ -38,7 +38,14 @@ def _builder(contents: Contents, outputs_of_trees: list[int]) -> ModelBuilder:
     return ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
-        metadata=Metadata(forest.width, task, False, targets, [classes] * targets, (1, 1)),
+        metadata=Metadata(
+            forest.width + len(forest.pair_columns),
+            task,
+            False,
+            targets,
+            [classes] * targets,
+            (1, 1),
+        ),
         tree_annotation=TreeAnnotation(count, *ids),
         postprocessor=PostProcessorFunc(postprocessor),
         base_scores=forest.start.tolist(),
@@ -54,8 +61,15 @@ def _goes_right(forest: Forest, tree: int, index: int, node: Any) -> NDArray[np.
     return np.where(np.isnan(values), not node["missing_left"], is_listed)
 
 
-def _add_test(builder: ModelBuilder, contents: Contents, tree: int, index: int, node: Any) -> int:
-    """Returns the number of levels that it listed."""
+def _add_test(
+    builder: ModelBuilder,
+    contents: Contents,
+    tree: int,
+    index: int,
+    node: Any,
+    places: dict[int, int],
+) -> int:
+    """`places` has the pair features' columns. Returns the number of levels that it listed."""
     column, kind, _, (missing_from, missing_to) = contents.forest.feature(node["feature"])
     if missing_from <= missing_to:
         name = describe_column(contents.schema.names, column)
@@ -65,8 +79,10 @@ def _add_test(builder: ModelBuilder, contents: Contents, tree: int, index: int, 
         "right_child_key": node["right"],
         "default_left": bool(node["missing_left"]),
     }
-    if kind == FeatureKind.number:
-        builder.numerical_test(column, node["threshold"], opname="<=", **ways)
+    if kind == FeatureKind.number or node["feature"] in places:
+        builder.numerical_test(
+            places.get(node["feature"], column), node["threshold"], opname="<=", **ways
+        )
         return 0
     # Treelite sends any code that is not listed the other way, so that must be the unseen level's.
     right = _goes_right(contents.forest, tree, index, node)
@@ -82,6 +98,8 @@ def _add_test(builder: ModelBuilder, contents: Contents, tree: int, index: int, 
 def to_treelite(contents: Contents) -> treelite.Model:
     trees = list(map(contents.forest.tree, range(contents.forest.tree_count)))
     builder, listed = _builder(contents, [output for _, output, _ in trees]), 0
+    forest = contents.forest
+    places = {feature: forest.width + i for i, feature in enumerate(forest.pair_columns)}
     for tree, (nodes, _, scale) in enumerate(trees):
         builder.start_tree()
         for index, values in enumerate(nodes.tolist()):
@@ -90,7 +108,7 @@ def to_treelite(contents: Contents) -> treelite.Model:
             if node["feature"] < 0:
                 builder.leaf(scale * node["value"])
             else:
-                listed += _add_test(builder, contents, tree, index, node)
+                listed += _add_test(builder, contents, tree, index, node, places)
                 builder.gain(node["gain"])
             builder.sum_hess(node["cover"])
             builder.end_node()

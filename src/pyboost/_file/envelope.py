@@ -7,7 +7,7 @@ import shutil
 import struct
 from pathlib import Path
 
-VERSION = 1
+VERSION = 2
 
 # Like PNG's, the signature does not survive a transfer that rewrites line ends or strips a bit.
 _SIGNATURE = b"\x89pyboost\r\n\x1a\n"

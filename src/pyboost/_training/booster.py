@@ -13,37 +13,43 @@ from pyboost import _core, _file
 from pyboost._base import ForestModel
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import RawTable, describe_column, read_table
-from pyboost._settings import amount, choice, count, limit, seed, share, threads
-from pyboost._training.checkpoint import resume
+from pyboost._training.auto import Choices, Tuner, follow
+from pyboost._training.checkpoint import find_checkpoint, resume
 from pyboost._training.constraints import interaction_groups, monotone_directions
+from pyboost._training.folds import folds_to_tune
 from pyboost._training.given import Given, Names
+from pyboost._training.judge import Judge
 from pyboost._training.loop import Job, Loop
-from pyboost._training.metrics import read_metrics
+from pyboost._training.metrics import Metric, read_metrics
 from pyboost._training.objective import Objective, predicts_targets
 from pyboost._training.rows import Rows
+from pyboost._training.settings import Auto, checked_settings, is_auto
 from pyboost._training.targets import NumericTargets
 from pyboost.callbacks import Callback, History
 from pyboost.cython_api import Loss
 
+# What a custom loss is measured by if it has no metric of its own.
+_BORROWED = ("rmse", "logloss", "mlogloss")
+
 
 @dataclass(eq=False, repr=False)
 class Booster(ForestModel):
-    n_estimators: int = 100
+    n_estimators: int | Auto = "auto"
     _: KW_ONLY
     objective: str | Loss | Callable[..., Any] = ""
-    learning_rate: float = 0.1
-    max_depth: int | None = 6
-    max_leaves: int | None = None
-    grow_policy: str = "depthwise"
-    min_child_weight: float = 1.0
-    reg_lambda: float = 1.0
+    learning_rate: float | Auto = "auto"
+    max_depth: int | Auto | None = "auto"
+    max_leaves: int | Auto | None = "auto"
+    grow_policy: str = "auto"
+    min_child_weight: float | Auto = "auto"
+    reg_lambda: float | Auto = "auto"
     reg_alpha: float = 0.0
     gamma: float = 0.0
     max_delta_step: float = 0.0
-    subsample: float = 1.0
+    subsample: float | Auto = "auto"
     sampling_method: str = "uniform"
-    colsample_bytree: float = 1.0
-    colsample_bynode: float = 1.0
+    colsample_bytree: float | Auto = "auto"
+    colsample_bynode: float | Auto = "auto"
     max_bin: int = 256
     categorical_features: Sequence[Hashable] | None = None
     monotone_constraints: Mapping[Any, int] | Sequence[int] | None = None
@@ -52,13 +58,14 @@ class Booster(ForestModel):
     eval_metric: Any = None
     early_stopping_rounds: int | None = None
     validation_fraction: float = 0.1
+    cv: Any = None
     random_state: Any = None
     n_jobs: int | None = None
 
     _objectives: ClassVar[tuple[str, ...]]
     _metrics: ClassVar[tuple[str, ...]]  # beside the loss's own
     _fitted_attributes: ClassVar[tuple[str, ...]] = ("best_iteration_", "evals_result_")
-    _optional_attributes: ClassVar[tuple[str, ...]] = ("checkpoint_",)
+    _optional_attributes: ClassVar[tuple[str, ...]] = ("checkpoint_", "choices_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,43 +76,13 @@ class Booster(ForestModel):
     def _targets(self, earlier: _file.Contents | None) -> NumericTargets:
         return NumericTargets()
 
-    def _checked_settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {
-            "n_estimators": count("n_estimators", self.n_estimators, 1),
-            "learning_rate": amount("learning_rate", self.learning_rate, positive=True),
-            "max_depth": limit("max_depth", self.max_depth),
-            "max_leaves": limit("max_leaves", self.max_leaves),
-            "grow_policy": choice(
-                "grow_policy", self.grow_policy, ("depthwise", "lossguide", "symmetric")
-            ),
-            "min_child_weight": amount("min_child_weight", self.min_child_weight),
-            "reg_lambda": amount("reg_lambda", self.reg_lambda),
-            "reg_alpha": amount("reg_alpha", self.reg_alpha),
-            "gamma": amount("gamma", self.gamma),
-            "max_delta_step": amount("max_delta_step", self.max_delta_step),
-            "subsample": share("subsample", self.subsample),
-            "sampling_method": choice(
-                "sampling_method", self.sampling_method, ("uniform", "gradient_based")
-            ),
-            "colsample_bytree": share("colsample_bytree", self.colsample_bytree),
-            "colsample_bynode": share("colsample_bynode", self.colsample_bynode),
-            "max_bin": count("max_bin", self.max_bin, 2, 256),
-            "early_stopping_rounds": limit("early_stopping_rounds", self.early_stopping_rounds),
-            "validation_fraction": amount(
-                "validation_fraction", self.validation_fraction, positive=True, high=0.9
-            ),
-            "seed": seed(self.random_state),
-            "threads": threads(self.n_jobs),
-        }
-        if self.grow_policy == "symmetric":
-            depths = [settings["max_depth"], max(settings["max_leaves"].bit_length() - 1, 0)]
-            settings["max_depth"] = min(filter(None, depths), default=settings["max_leaves"])
-            if not 0 < settings["max_depth"] <= _core.MAX_SYMMETRIC_DEPTH:
-                raise ValueError(
-                    f"with grow_policy='symmetric', max_depth must be from 1 to "
-                    f"{_core.MAX_SYMMETRIC_DEPTH}, not {self.max_depth!r}"
-                )
-        return settings
+    @property
+    def oof_score_(self) -> float:
+        """The self-tuning fit's metric on held-out rows."""
+        self._fitted()
+        if "choices_" not in vars(self):
+            raise AttributeError("only a fit with n_estimators='auto' has an oof_score_")
+        return float(self.choices_["score"])
 
     def _objective(self) -> Objective:
         return Objective.of(dict(vars(self)), self._objectives)
@@ -136,20 +113,40 @@ class Booster(ForestModel):
             shaping, loss, training.of(table), schema.level_counts().tolist(), watched, start
         )
 
-    def _loop(self, settings: dict[str, Any], jobs: list[Job]) -> Loop:
-        loss, validation = jobs[0].loss, jobs[0].validation
+    def _read_metrics(self, job: Job, probe: Rows | None, stops_early: bool) -> list[Metric]:
+        loss = job.loss
         is_custom_regression = not isinstance(self.objective, str) and "rmse" in self._metrics
-        probe = validation[-1][1] if validation and settings["early_stopping_rounds"] else None
-        if probe and is_custom_regression and not predicts_targets(loss, jobs[0].training):
-            if self.eval_metric is None and loss.metric == "rmse":
+        if probe and is_custom_regression and not predicts_targets(loss, job.training):
+            if stops_early and self.eval_metric is None and loss.metric == "rmse":
                 raise ValueError(
                     "the objective's scores are not on the scale of y, so RMSE cannot judge them: "
                     "early stopping needs an eval_metric function that applies its link"
                 )
             probe = None
-        metrics = read_metrics(self.eval_metric, loss, self._metrics, probe)
+        return read_metrics(self.eval_metric, loss, self._metrics, probe)
+
+    def _loop(self, settings: dict[str, Any], jobs: list[Job]) -> Loop:
+        validation = jobs[0].validation
+        probe = validation[-1][1] if validation and settings["early_stopping_rounds"] else None
+        metrics = self._read_metrics(jobs[0], probe, stops_early=True)
         names = ("n_estimators", "learning_rate", "early_stopping_rounds", "threads")
         return Loop(jobs, metrics, *(settings[name] for name in names))
+
+    def _choose(
+        self, tuner: Tuner, targets: NumericTargets, schema: Schema, job: Job, folds: list[Job]
+    ) -> Choices:
+        if not folds:
+            return tuner.choose(job, folds, None, schema)
+        held = Rows.joined([fold.validation[0][1] for fold in folds])
+        loss = self._objective().loss(targets.size(held), held)
+        metric: Metric | None = self._read_metrics(job, held, stops_early=False)[-1]
+        if self.eval_metric is None and tuner.objective is None and loss.metric in _BORROWED:
+            metric = None
+        return tuner.choose(job, folds, Judge(metric, loss, held), schema)
+
+    def _tuner(self, settings: dict[str, Any], callbacks: list[Callback], began: float) -> Tuner:
+        name = self.objective if isinstance(self.objective, str) else None
+        return Tuner(vars(self), settings, name, callbacks, began)
 
     def _become(
         self,
@@ -158,9 +155,11 @@ class Booster(ForestModel):
         job: Job,
         targets: NumericTargets,
         history: History,
+        choices: Choices | None,
     ) -> Self:
         classes = {} if targets.classes is None else {"classes_": targets.classes}
-        self.__dict__.pop("checkpoint_", None)
+        for name in self._optional_attributes:
+            self.__dict__.pop(name, None)
         self._adopt(
             forest,
             schema,
@@ -169,6 +168,8 @@ class Booster(ForestModel):
             evals_result_=history,
             **classes,
         )
+        if choices:
+            self.choices_ = choices
         return self
 
     def _earlier(self, init_model: Any) -> _file.Contents | None:
@@ -194,7 +195,7 @@ class Booster(ForestModel):
         self, given: Given, sets: list[Given], init_model: Any, callbacks: list[Callback]
     ) -> Self:
         began = time.monotonic()
-        settings, earlier = self._checked_settings(), self._earlier(init_model)
+        settings, earlier = checked_settings(vars(self)), self._earlier(init_model)
         objective, targets = self._objective(), self._targets(earlier)
         raw = self._read(given, earlier)
         training = targets.read_training(given, raw.rows)
@@ -203,7 +204,11 @@ class Booster(ForestModel):
             training.weighed(factors), settings["min_child_weight"]
         )
         held_out = None
-        if settings["early_stopping_rounds"] and not sets:
+        tunes = is_auto(self.n_estimators)
+        if not tunes and given.groups is not None:
+            raise ValueError("groups shapes the folds of n_estimators='auto', and nothing else")
+        has_folds = tunes and (self.cv is not None or given.groups is not None)
+        if settings["early_stopping_rounds"] and not sets and not has_folds:
             if earlier is not None:
                 raise ValueError(
                     "with init_model, early stopping needs validation data: rows held out of X "
@@ -226,22 +231,57 @@ class Booster(ForestModel):
         job = self._job(settings, targets, schema, table, training, validation)
         if earlier is not None:
             _require_compatible(earlier, job, schema, self.objective)
-            job = replace(job, earlier=earlier.forest)
-        loop = self._loop(settings, [job])
+            job = job.after(earlier.forest)
+        loop = self._loop(
+            settings if validation else settings | {"early_stopping_rounds": 0}, [job]
+        )
         loop.first_round = 0 if earlier is None else earlier.forest.rounds
 
-        digest = resume(loop, callbacks, objective)
+        tuner, choices = self._tuner(settings, callbacks, began), None
+        digest, saved = find_checkpoint(
+            loop, callbacks, objective, sorted(tuner.given) if tunes else None
+        )
+        if tunes and saved:
+            choices = saved.attributes["choices_"]
+        elif tunes:
+            if has_folds or not validation or _repeats_training(job, table, training):
+                stratify = targets.classes is not None
+                parts = folds_to_tune(
+                    self.cv, given, training, raw.rows, stratify, settings["seed"]
+                )
+                folds = [
+                    replace(
+                        job,
+                        loss=objective.loss(targets.size(rows), rows),
+                        training=rows.of(table),
+                        validation=[(table, held)],
+                    )
+                    for rows, held in parts
+                ]
+            else:
+                folds = [replace(job, validation=job.validation[-1:])]
+            choices = self._choose(tuner, targets, schema, job, folds)
+        if choices:
+            follow(loop, choices, schema, callbacks)
+        if saved:
+            resume(loop, saved)
 
         def snapshot(forest: _core.Forest) -> Booster:
             model = object.__new__(type(self))
             model.__dict__.update(vars(self))
-            model._become(forest, schema, job, targets, copy.deepcopy(loop.history))
+            model._become(forest, schema, job, targets, copy.deepcopy(loop.history), choices)
             if digest:
                 model.checkpoint_ = [digest, loop.learning_rate, loop.has_ended]
             return model
 
         (forest,) = loop.run(callbacks, snapshot, began)
-        return self._become(forest, schema, job, targets, loop.history)
+        return self._become(forest, schema, job, targets, loop.history, choices)
+
+
+def _repeats_training(job: Job, table: _core.Table, training: Rows) -> bool:
+    """Whether the last validation set is the training table, which cannot judge a model of it."""
+    other, rows = job.validation[-1]
+    return other is not table and other.rows == table.rows and other.digest() == table.digest()
 
 
 def _require_compatible(earlier: _file.Contents, job: Job, schema: Schema, objective: Any) -> None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from pyboost._training.objective import Objective
 from pyboost.callbacks import Callback, Checkpoint
 
 
-def _digest(loop: Loop, objective: Objective) -> str:
+def _digest(loop: Loop, objective: Objective, tuning: Any) -> str:
     """A hash of all that decides a fit's trees and metrics, but for the number of rounds."""
     (job,) = loop.jobs
     custom = getattr(objective.custom, "__qualname__", type(objective.custom).__name__)
     aims = objective.name, objective.shape, custom, [metric.name for metric in loop.metrics]
     digest = hashlib.sha256(repr([job.settings, job.level_counts, job.start, aims]).encode())
+    digest.update(b"" if tuning is None else repr(tuning).encode())
     for table, *parts in [job.training, *(rows.of(table) for table, rows in job.validation)]:
         digest.update(repr((table.rows, table.digest(), [part is None for part in parts])).encode())
         for part in parts:
@@ -42,15 +44,22 @@ def _read(path: str | os.PathLike[str], digest: str) -> list[_file.Contents]:
     return [contents]
 
 
-def resume(loop: Loop, callbacks: Sequence[Callback], objective: Objective) -> str | None:
-    """Moves the loop to its latest checkpoint. Returns the fit's hash, if it writes checkpoints."""
+def find_checkpoint(
+    loop: Loop, callbacks: Sequence[Callback], objective: Objective, tuning: Any
+) -> tuple[str | None, _file.Contents | None]:
+    """The fit's hash, if it writes checkpoints, and the latest of those.
+
+    `tuning` is what more decides a self-tuning fit, and None for a plain one.
+    """
     paths = [callback.path for callback in callbacks if isinstance(callback, Checkpoint)]
     if not paths:
-        return None
-    digest = _digest(loop, objective)
-    if found := [contents for path in paths for contents in _read(path, digest)]:
-        latest = max(found, key=lambda contents: contents.forest.rounds)
-        loop.jobs = [replace(loop.jobs[0], earlier=latest.forest)]
-        loop.history = latest.attributes["evals_result_"]
-        _, loop.learning_rate, loop.has_ended = latest.attributes["checkpoint_"]
-    return digest
+        return None, None
+    digest = _digest(loop, objective, tuning)
+    found = [contents for path in paths for contents in _read(path, digest)]
+    return digest, max(found, key=lambda contents: contents.forest.rounds, default=None)
+
+
+def resume(loop: Loop, checkpoint: _file.Contents) -> None:
+    loop.jobs = [replace(loop.jobs[0], earlier=checkpoint.forest)]
+    loop.history = checkpoint.attributes["evals_result_"]
+    _, loop.learning_rate, loop.has_ended = checkpoint.attributes["checkpoint_"]

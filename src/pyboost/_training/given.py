@@ -21,6 +21,7 @@ class Given(NamedTuple):
     margins: Any = None
     qid: Any = None
     names: Names = Names()
+    groups: Any = None
 
 
 _PER_SET = ("sample_weight_eval_set", "base_margin_eval_set", "eval_qid")
@@ -45,6 +46,6 @@ def validation_sets(eval_set: Any, per_set: Sequence[Any], val: Given) -> list[G
         sets.append(Given(X, y, weights, margins, qid, Names(*names)))
     if val.X is not None and val.y is not None:
         sets.append(val._replace(names=_OF_VAL))
-    elif any(part is not None for part in val[:-1]):
+    elif any(part is not None for part in (val.X, val.y, val.weights, val.margins, val.qid)):
         raise ValueError("validation data needs both X_val and y_val")
     return sets

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyboost import _core
@@ -23,6 +23,13 @@ class Job:
     validation: list[tuple[_core.Table, Rows]]
     start: list[float]
     earlier: _core.Forest | None = None
+
+    def after(self, earlier: _core.Forest) -> "Job":
+        """It keeps the forest's pairs, whose statistics must leave out a row's own target."""
+        pairs = list(dict.fromkeys(earlier.pair_columns.values()))
+        return replace(
+            self, settings=self.settings | ({"pairs": pairs} if pairs else {}), earlier=earlier
+        )
 
     def for_core(self) -> "_core._Task":
         validation = [rows.of(table) for table, rows in self.validation]
@@ -50,6 +57,8 @@ class Loop:
     # By round, job, set and metric.
     curves: list[list[list[list[float]]]] = field(default_factory=list)
     has_ended: bool = False  # by early stopping or a callback, which more time would not undo
+    most_nodes: int | None = None  # the fit ends once the first job's trees have this many
+    _linear_rounds: int = 0  # they come on top of `rounds`
     _done: int = 0
     _best: int = 0
 
@@ -60,18 +69,20 @@ class Loop:
         began: float,
     ) -> list[_core.Forest]:
         """Each job's forest, up to the best round. `snapshot` makes a model of one."""
-        self._take_up()
         built_in = [m.for_core for m in self.metrics if isinstance(m, BuiltInMetric)]
         with closing(
             _core.Trainer([job.for_core() for job in self.jobs], built_in, self.threads)
         ) as trainer:
+            self._linear_rounds = trainer.linear_rounds()
+            self.rounds += self._linear_rounds
+            self._take_up()
 
             def model() -> Any:
                 if snapshot is None:
                     raise TypeError("cross-validation has a model for each fold, and no single one")
                 return snapshot(trainer.forest(0, self.first_round + self._done))
 
-            if callbacks or self.history:
+            if callbacks or self.history or self.most_nodes:
                 first = self.first_round + self._done
                 self._watch(
                     trainer,
@@ -102,7 +113,8 @@ class Loop:
         metric = self.metrics[-1]
         values = next(reversed(self.history.values()))[metric.name]
         value, best = values[index], values[self._best]
-        if value > best if metric.is_maximised else value < best:
+        # A linear start is sound only as a whole.
+        if index < self._linear_rounds or (value > best if metric.is_maximised else value < best):
             self._best = index
 
     def _watch(
@@ -120,6 +132,8 @@ class Loop:
             if self.patience:
                 self._judge(self._done)
                 self.has_ended = self._done - self._best >= self.patience
+            if self.most_nodes and trainer.node_count() >= self.most_nodes:
+                self.has_ended = True
             self._done += 1
             for callback in callbacks:
                 if callback.after_round(progress):

@@ -1,5 +1,6 @@
 """The rows that the engine learns from or validates on, with all that goes with each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,6 +63,22 @@ class Rows:
             held = _draw_held(np.zeros(len(distinct)), share, seed, "queries")[queries]
         return self.select(~held), self.select(held)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The parts end to end, with queries kept apart, for measuring without a table."""
+
+        def join(arrays: list[Any]) -> Any:
+            return None if arrays[0] is None else np.concatenate(arrays)
+
+        queries = None
+        if parts[0].queries is not None:
+            apart = [len(parts) * np.intp(part.queries) + i for i, part in enumerate(parts)]
+            queries = np.unique(join(apart), return_inverse=True)[1]
+        y, weights, margins = (
+            join([getattr(part, name) for part in parts]) for name in ("y", "weights", "margins")
+        )
+        return cls(y, weights, margins, queries)
+
     def of(self, table: _core.Table) -> "_core._Dataset":
         selected = table if self.positions is None else table.select(self.positions)
         margins = None if self.margins is None else self.margins.T
@@ -71,10 +88,14 @@ class Rows:
         return selected, self.y.T, self.weights, margins, queries
 
 
+def shuffled_by_stratum(strata: NDArray[Any], seed: int) -> NDArray[np.intp]:
+    order = np.random.RandomState(seed % 2**32).permutation(len(strata))
+    return order[np.argsort(strata[order], kind="stable")]
+
+
 def _draw_held(strata: NDArray[Any], share: float, seed: int, unit: str) -> NDArray[np.bool_]:
     """Every stratum keeps a member for training."""
-    order = np.random.RandomState(seed % 2**32).permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
+    order = shuffled_by_stratum(strata, seed)
     # Evenly spaced along the strata laid end to end, which gives each its share.
     is_held = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
     is_held[np.flatnonzero(np.diff(strata[order], prepend=-1))] = False
