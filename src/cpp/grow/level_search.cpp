@@ -68,14 +68,19 @@ void LevelSearch::add(std::span<const SearchNode* const> nodes) {
 size_t LevelSearch::draw_cut(const Candidate& candidate, Random random) const {
   const CutNoise::Draw noise = penalties_.noise->draw(candidate.member->feature, random);
   const size_t bins = candidate.member->value_bins;
-  size_t drawn = 0;
-  double most = 0;
-  for (size_t place = 0; const double gain : candidate.gains) {
-    const double key = gain + penalties_.temperature / 2 * noise[place - (place < bins ? 0 : bins)];
-    if (gain > 0 && key > most) most = key, drawn = place;
-    ++place;
-  }
-  return drawn;
+  return vectorized([=, gains = std::span(candidate.gains),
+                     scale = penalties_.temperature / 2]() PYBOOST_INLINE {
+    std::array<int64_t, 512> keys;  // the bits of positive doubles, which sort as they do
+    int64_t top = 0;
+    for (size_t first = 0; first < gains.size(); first += bins) {
+      for (size_t cut = 0, end = std::min(bins, gains.size()); cut < end; ++cut) {
+        const double gain = gains[first + cut];
+        keys[first + cut] = std::bit_cast<int64_t>(gain + scale * noise[cut]) & -int64_t{gain > 0};
+        top = std::max(top, keys[first + cut]);
+      }
+    }
+    return static_cast<size_t>(std::ranges::find(keys, top) - keys.begin());
+  });
 }
 
 std::pair<Split, double> LevelSearch::take_best(Random random) {

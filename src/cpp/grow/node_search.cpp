@@ -167,6 +167,7 @@ void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties
       first.set_spent(member, running, true);
       continue;
     }
+    if (!built.histogram && !parent && !built.may_test(features_[member.feature].column)) continue;
     sums.running_totals(member, built.total, running);
     first.scan(member, features_[member.feature], running);
     if (!parent) continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -24,12 +25,26 @@ class Subset {
   // Exactly `share` of `candidates`, rounded down but at least one.
   static Subset by_count(std::span<const uint32_t> candidates, double share, Random random) {
     if (share >= 1 || candidates.empty()) return {};
-    std::vector<uint64_t> draws;
-    for (const uint32_t candidate : candidates) draws.push_back(random.bits(candidate));
-    const double wanted = share * static_cast<double>(draws.size()) + 1e-9;
-    const auto last = draws.begin() + std::max<ptrdiff_t>(static_cast<ptrdiff_t>(wanted), 1) - 1;
-    std::ranges::nth_element(draws, last);
-    return {random, *last};
+    const double wanted = share * static_cast<double>(candidates.size()) + 1e-9;
+    const size_t last = std::max<size_t>(static_cast<size_t>(wanted), 1) - 1;
+    std::array<uint64_t, 32> few;
+    std::vector<uint64_t> many(candidates.size() > few.size() ? candidates.size() : 0);
+    const auto draws = many.empty() ? std::span(few).first(candidates.size()) : std::span(many);
+    for (size_t i = 0; i < draws.size(); ++i) draws[i] = random.bits(candidates[i]);
+    if (!many.empty()) {
+      std::ranges::nth_element(many, many.begin() + last);
+      return {random, many[last]};
+    }
+    // Every node draws, and for a few columns, counting beats branches that cannot be predicted.
+    return {random, vectorized([=]() PYBOOST_INLINE {
+              uint64_t limit = 0;
+              for (const uint64_t draw : draws) {
+                size_t rank = 0;
+                for (const uint64_t other : draws) rank += other < draw;
+                limit = rank == last ? draw : limit;
+              }
+              return limit;
+            })};
   }
 
   bool is_everything() const { return limit_ == UINT64_MAX; }

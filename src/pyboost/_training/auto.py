@@ -22,8 +22,8 @@ from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Print
 
 Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
 
-_LEAST_STEP, _PLANNED_ROUNDS, _PLANNED_NODES = 0.006, 1500, 0.75 * MOST_NODES
-_MOST_ROUNDS, _BLIND_ROUNDS = 20_000, 10
+_LEAST_STEP, _PLANNED_ROUNDS, _PLANNED_NODES = 0.008, 1500, 0.75 * MOST_NODES
+_MOST_ROUNDS, _BLIND_DISTANCE = 20_000, 1.5
 _STRETCH = 1.2  # more rows and smaller steps both put overfitting off
 _HAVE_CURVATURE = ("squared_error", "log_loss", "exponential", "poisson", "gamma", "tweedie")
 # A linear start's trees are deep and their leaves unpenalised, so they could not keep to these.
@@ -77,7 +77,7 @@ class Tuner:
         )
         if judge is None:  # too few rows to hold any out
             guess = Trial(
-                candidates[0], _BLIND_ROUNDS, math.nan, math.nan, np.empty(0), 1, np.empty(0)
+                candidates[0], 0, _BLIND_DISTANCE, math.nan, math.nan, np.empty(0), 1, np.empty(0)
             )
             findings = Findings([guess], [1.0], math.nan, [])
         else:
@@ -121,7 +121,7 @@ class Tuner:
 
 
 def _distance(trial: Trial) -> float:
-    return trial.rounds * trial.candidate.rate * _STRETCH
+    return trial.distance * _STRETCH
 
 
 def follow(loop: Loop, choices: Choices, schema: Schema, callbacks: Sequence[Callback]) -> None:

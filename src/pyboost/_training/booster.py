@@ -246,9 +246,7 @@ class Booster(ForestModel):
         elif tunes:
             if has_folds or not validation or _repeats_training(job, table, training):
                 stratify = targets.classes is not None
-                parts = folds_to_tune(
-                    self.cv, given, training, raw.rows, stratify, settings["seed"]
-                )
+                parts = folds_to_tune(self.cv, given, training, table, stratify, settings["seed"])
                 folds = [
                     replace(
                         job,

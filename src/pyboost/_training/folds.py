@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyboost import _core
 from pyboost._intake.targets import read_groups
 from pyboost._settings import count
 from pyboost._training.given import Given
@@ -14,6 +15,8 @@ from pyboost._training.rows import Rows, shuffled_by_stratum
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 _PARTS = 6
+_COSTLY_CELLS = 4_000_000  # rows times columns times outputs
+_FOLDS_BY_ROWS = [(1_500, 6), (6_000, 4), (60_000, 2)]
 
 
 def _even_folds(
@@ -78,7 +81,7 @@ def fold_rows(fold: Fold, rows: Rows, total: int) -> tuple[Rows, Rows]:
 
 
 def own_folds(
-    rows: Rows, groups: NDArray[Any] | None, stratify: bool, seed: int
+    rows: Rows, width: int, groups: NDArray[Any] | None, stratify: bool, seed: int
 ) -> list[tuple[Rows, Rows]]:
     """Folds that each hold out a sixth: fewer the more rows there are, and none of a lone row.
 
@@ -98,17 +101,20 @@ def own_folds(
     parts = np.full(len(strata), -1)
     parts[order] = np.arange(len(order)) % _PARTS
     count = len(rows.y)
-    wanted = 6 if count < 6_000 else 4 if count < 12_000 else 2 if count < 60_000 else 1
+    wanted = next((folds for most, folds in _FOLDS_BY_ROWS if count < most), 1)
+    if count * width * max(strata.max() + 1, rows.y[0].size) > _COSTLY_CELLS:
+        wanted = min(wanted, 2)
     held = (parts[units] == part for part in range(min(wanted, len(order))))
     return [(rows.select(~is_held), rows.select(is_held)) for is_held in held]
 
 
 def folds_to_tune(
-    splitter: Any, given: Given, rows: Rows, total: int, stratify: bool, seed: int
+    splitter: Any, given: Given, rows: Rows, table: _core.Table, stratify: bool, seed: int
 ) -> list[tuple[Rows, Rows]]:
     """The rows to train on and to hold out, for each fold of a self-tuning fit."""
+    total = table.rows
     if splitter is not None:
         folds = split(splitter, given, given.groups, rows, total, stratify, seed)
         return [fold_rows(fold, rows, total) for fold in folds]
     groups = None if given.groups is None else read_groups(given.groups, total, "groups")
-    return own_folds(rows, groups, stratify, seed)
+    return own_folds(rows, table.width, groups, stratify, seed)

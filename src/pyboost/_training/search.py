@@ -17,9 +17,9 @@ from pyboost._training.loop import Job
 Pairs: TypeAlias = list[tuple[int, int]]
 
 MOST_NODES = 1_000_000  # about 32 MB of a model file
-_MOST_TRIAL_ROUNDS = 300
+_MOST_TRIAL_ROUNDS, _DOUBLING_ROUNDS = 160, 100
 _MOST_PAIRS = 36
-_VOTES = 8
+_VOTES = 6
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Trial:
 
     candidate: Candidate
     rounds: int
+    distance: float  # the sum of their rates
     cost: float  # lower is better
     score: float  # the metric
     scores: Floats  # by output and held-out row, with the folds end to end
@@ -88,17 +89,20 @@ class Search:
         with closing(_core.Trainer([job.for_core() for job in jobs], [], self.threads)) as trainer:
             self.judge.set_out_from(self._scores(trainer))
             trainer.add_rounds(trainer.linear_rounds(), candidate.rate)
-            first_nodes, done, best = trainer.node_count(), 0, None
+            first_nodes, done, distance, best = trainer.node_count(), 0, 0.0, None
             while True:
                 step = 1 + done // 10
-                trainer.add_rounds(step, candidate.rate)
-                done += step
+                # Where there is much to learn, longer steps do no harm.
+                rate = candidate.rate * (1 + done / _DOUBLING_ROUNDS)
+                trainer.add_rounds(step, rate)
+                done, distance = done + step, distance + step * rate
                 scores, nodes = self._scores(trainer), trainer.node_count() - first_nodes
                 cost = self.judge.sign * self.judge.value(scores)
                 if best is None or cost < best.cost:
                     best = Trial(
                         candidate,
                         done,
+                        distance,
                         cost,
                         self.judge.sign * cost,
                         scores,
@@ -106,7 +110,7 @@ class Search:
                         np.empty(0),
                     )
                 if (
-                    done - best.rounds >= (self.patience or 12 + best.rounds // 4)
+                    done - best.rounds >= (self.patience or 10 + best.rounds // 5)
                     or done >= _MOST_TRIAL_ROUNDS
                     or nodes >= MOST_NODES
                     or self._is_late()

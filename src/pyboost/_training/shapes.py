@@ -32,7 +32,7 @@ class Shape(NamedTuple):
 _COMMON = {
     "max_leaves": None,
     "grow_policy": "depthwise",
-    "min_child_weight": 1,
+    "min_child_weight": 2,
     "reg_lambda": 1,
     "subsample": 0.8,
     "colsample_bytree": 1.0,
@@ -48,7 +48,9 @@ SHAPES = [
         {"max_depth": 5, "subsample": 1.0, "colsample_bytree": 0.7, "colsample_bynode": 1.0},
     ),
     Shape("deep", 0.1, {"max_depth": 9}),
-    Shape("smooth", 0.2, {"max_depth": 9, "cut_noise": 20.0, "smoothing": 10}),
+    Shape(
+        "smooth", 0.2, {"max_depth": 11, "colsample_bynode": 0.4, "cut_noise": 40.0, "smoothing": 6}
+    ),
     Shape(
         "linear",
         0.2,
