@@ -12,6 +12,8 @@ import joblib
 SUITES = {
     "articles": ("articles", False),
     "accuracy": ("accuracy", True),
+    "defaults": ("defaults", True),
+    "large_default": ("defaults", False),
     "intake": ("intake", True),
     "fit": ("fit_speed", False),
     "other_shapes": ("fit_speed", False),

@@ -38,9 +38,11 @@ def generated_sparse(rows, width, density):
     return X[:rows], X[rows:], y[:rows], y[rows:]
 
 
-def real(folder, name, *, classes=True):
+def real(folder, name, *, classes=True, seed=0):
     """A table whose label is in `target`. Classes are numbered from 0."""
     X = pd.read_parquet(folder / f"{name}.parquet")
     y = X.pop("target").to_numpy()
     y = np.unique(y, return_inverse=True)[1] if classes else y.astype(float)
-    return train_test_split(X, y, test_size=0.25, random_state=0, stratify=y if classes else None)
+    return train_test_split(
+        X, y, test_size=0.25, random_state=seed, stratify=y if classes else None
+    )

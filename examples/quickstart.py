@@ -10,11 +10,9 @@ data = load_breast_cancer()
 X, y = data.data, data.target_names[data.target]
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
-# With early_stopping_rounds and no validation data, a tenth of the rows is held out.
-model = pyboost.BoostClassifier(n_estimators=1000, subsample=0.8, early_stopping_rounds=50)
-model.fit(X_train, y_train, verbose=25)
+model = pyboost.BoostClassifier().fit(X_train, y_train)
 
-print(f"\nkept {model.best_iteration_ + 1} trees")
+print(f"{len(model.trees_)} trees, with an out-of-fold log loss of {model.oof_score_:.3f}")
 print(f"test accuracy: {model.score(X_test, y_test):.3f}")
 print(f"test log loss: {log_loss(y_test, model.predict_proba(X_test)):.3f}")
 print(f"most useful column: {data.feature_names[model.feature_importances_.argmax()]}\n")

@@ -47,6 +47,35 @@ def mixed(rows=1500, *, seed=0, classes=0):
     return X, y
 
 
+def paired(rows=2000, *, seed=0):
+    """A frame whose target depends on the pair of its two text columns, and on neither alone."""
+    rng = np.random.default_rng(seed)
+    shop, day = rng.integers(40, size=rows), rng.integers(6, size=rows)
+    effects = np.random.default_rng(9).normal(size=(40, 6))
+    X = pd.DataFrame(
+        {
+            "shop": [f"s{i}" for i in shop],
+            "day": [f"d{i}" for i in day],
+            "size": rng.normal(size=rows),
+        }
+    )
+    return X, effects[shop, day] + 0.3 * rng.normal(size=rows)
+
+
+def self_tuned():
+    """A default model with pairs, a linear start and several members, and a table for it."""
+    X, y = paired(400)
+    model = BoostRegressor(learning_rate=0.5, cv=2).fit(X, y + X["size"])
+    assert model.choices_["pairs"]
+    assert {shape["linear_start"] for shape in model.choices_["shapes"] if shape["weight"]} == {
+        False,
+        True,
+    }
+    later = paired(300, seed=1)[0]
+    later.loc[:9, "shop"], later.loc[5:14, "day"] = "unseen", "unseen"
+    return model, later
+
+
 def every_model():
     """A small fitted model of each kind, with a table that it takes."""
     (X, y), two, three = numeric(), numeric(classes=2)[1], numeric(classes=3)[1]
@@ -67,6 +96,7 @@ def every_model():
         "1 class": booster(2).fit(X, ["only"] * len(X)),
     }
     models = {name: (model, X) for name, model in fitted.items()}
+    models["self-tuned"] = self_tuned()
     later = mixed(300, seed=1)[0]
     later.loc[:9, ["colour", "shop"]] = "unseen"
     for classes in (0, 2, 4):

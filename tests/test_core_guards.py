@@ -8,10 +8,11 @@ import pytest
 from tables import booster, numeric
 
 from pyboost import _core
+from pyboost._training.settings import checked_settings
 
 X, y = numeric(50, 3)
 TABLE = _core.Table(50, 3, matrix=X)
-SETTINGS = booster()._checked_settings()
+SETTINGS = checked_settings(vars(booster()))
 FOREST = booster().fit(X, y)._forest
 ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
 
@@ -54,6 +55,11 @@ def csr(starts, columns):
 
 
 CALLS = {
+    "pair of numbers": lambda: boost(pairs=[(0, 1)]),
+    "pair out of range": lambda: boost(pairs=[(0, 9)]),
+    "pair with bad codes": lambda: boost(levels=(2, 2, 0), pairs=[(0, 1)]),
+    "bad member": lambda: boost(members=[{"weight": np.nan}]),
+    "levels of no pair": lambda: FOREST.pair_levels(0),
     "wrong shape": lambda: _core.Table(51, 3, matrix=X),
     "no values": lambda: _core.Table(50, 3),
     "short column": lambda: _core.Table(50, 1, columns={0: y[1:]}),

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import uuid
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,12 +42,12 @@ def reloaded(model, path):
 def sections(data):
     """A file's header and forest, read as the manual describes them."""
     signature, version, header_size, forest_size = PREFIX.unpack_from(data)
-    assert (signature, version) == (b"\x89pyboost\r\n\x1a\n", 1)
+    assert (signature, version) == (b"\x89pyboost\r\n\x1a\n", 2)
     assert data[PREFIX.size + header_size + forest_size :] == hashlib.sha256(data[:-32]).digest()
     return json.loads(data[PREFIX.size :][:header_size]), data[PREFIX.size + header_size : -32]
 
 
-def sealed(header, forest, version=1):
+def sealed(header, forest, version=2):
     text = header if isinstance(header, bytes) else json.dumps(header).encode()
     data = PREFIX.pack(b"\x89pyboost\r\n\x1a\n", version, len(text), len(forest)) + text + forest
     return data + hashlib.sha256(data).digest()
@@ -199,7 +200,7 @@ def test_other_files_are_named_for_what_they_are(path):
     MODEL.save(path)
     header, forest = sections(path.read_bytes())
     for data, message in [
-        (sealed(header, forest, version=2), "format version 2, from a newer pyboost"),
+        (sealed(header, forest, version=3), "format version 3, from a newer pyboost"),
         (sealed(header, forest) + b"\n", "too long"),
         (sealed(header | {"model": "os.system"}, forest), "holds a 'os.system'"),
         (sealed(header | {"settings": {"predict": 1}}, forest), "no setting 'predict'"),
@@ -230,10 +231,12 @@ def load_and_use(path):
     return True
 
 
-def test_fuzzed_forests_with_valid_checksums(path, method):
+@pytest.mark.parametrize("has_pairs", [False, True])
+def test_fuzzed_forests_with_valid_checksums(path, method, has_pairs):
     X, y = FRAME, np.arange(len(FRAME)) % 3
     booster(3, n_estimators=2, max_depth=3).fit(X, y).save(path)
-    header, forest = sections(path.read_bytes())
+    saved = Path(__file__).parent / "saved/format_2/self_tuned.pyboost" if has_pairs else path
+    header, forest = sections(saved.read_bytes())
     rng, outcomes = np.random.default_rng(method.value), set()
     words = [struct.pack("<i", n) for n in (-1, 0, 1, 2, 7, 2**31 - 1, -(2**31))]
     words += [struct.pack("<d", x) for x in (np.nan, np.inf, -1, 1e300)] + [b"\0", b"\1", b""]

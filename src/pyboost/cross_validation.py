@@ -13,7 +13,7 @@ from pyboost._base import _squeezed
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats, read_matrix
-from pyboost._training.auto import follow
+from pyboost._training.auto import Tuner
 from pyboost._training.booster import Booster
 from pyboost._training.folds import Fold, fold_rows, split
 from pyboost._training.given import Given, Names
@@ -120,9 +120,9 @@ def cv(
         jobs.append(model._job(settings, targets, schemas[-1], tables[-1], training, validation))
     loop, choices = model._loop(settings, jobs), None
     if is_auto(model.n_estimators):
-        tuner = model._tuner(settings, watchers, began)
-        choices = model._choose(tuner, targets, schemas[0], jobs[0], jobs)
-        follow(loop, choices, schemas[0], watchers)
+        tuner = Tuner(vars(model), settings, schemas[0], watchers, began)
+        choices = tuner.choose(jobs[0], jobs, model._judge(targets, jobs))
+        tuner.follow(choices, loop)
     forests = loop.run(watchers, None, began)
 
     names = [metric.name for metric in loop.metrics]

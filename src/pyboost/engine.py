@@ -44,6 +44,7 @@ class _RowByRow(Booster):
             X: An array, a list of rows, a pandas, polars or Arrow frame, or a sparse matrix.
             y: A target or label per row. A regressor also takes several columns of targets.
             sample_weight: A weight per row. Rows of weight zero are ignored.
+            groups: Each row's group. Folds and hold-outs keep a group whole; `cv` is given them.
             base_margin: An offset per row and output, which is added to the scores.
             eval_set: (X, y) pairs to score after each round, into `evals_result_`. Early stopping
                 watches the last.
@@ -64,27 +65,30 @@ class _RowByRow(Booster):
 class BoostRegressor(Regressor, _RowByRow):
     """Gradient-boosted trees for numeric targets.
 
+    By default it tunes itself: it chooses every setting that is left at "auto". With a number for
+    `n_estimators`, those take the plain values in brackets.
+
     Args:
-        n_estimators: The number of rounds, or with early stopping, the most.
+        n_estimators: "auto", or the rounds of one plain booster; with early stopping, the most.
         objective: "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or
             "tweedie"; a function `(y, scores) -> (gradient, hessian)`; or a compiled loss.
         quantile_alpha: For "quantile": the quantile, or a rising list for one column each.
         huber_slope: For "huber": the error beyond which the loss grows linearly.
         tweedie_variance_power: For "tweedie": between 1 (Poisson) and 2 (gamma).
-        learning_rate: The share of each leaf's step that is taken.
-        max_depth: The most splits from root to leaf. None or 0 for no limit.
-        max_leaves: The most leaves per tree. None or 0 for no limit.
+        learning_rate: The share of each leaf's step that is taken (0.1).
+        max_depth: The most splits from root to leaf (6). None or 0 for no limit.
+        max_leaves: The most leaves per tree (None). None or 0 for no limit.
         grow_policy: "depthwise" splits level by level, "lossguide" the best leaf first, and
-            "symmetric" with one split for each level.
-        min_child_weight: The least summed Hessian in a leaf.
-        reg_lambda: The L2 penalty on leaf values.
+            "symmetric" with one split for each level ("depthwise").
+        min_child_weight: The least summed Hessian in a leaf (1).
+        reg_lambda: The L2 penalty on leaf values (1).
         reg_alpha: The L1 penalty on leaf values.
         gamma: The gain that a split must exceed. XGBoost's gamma is twice this one.
         max_delta_step: The longest step of a leaf, before the learning rate. 0 for no limit.
-        subsample: The share of the rows that take part in a round, on average.
+        subsample: The share of the rows that take part in a round, on average (1).
         sampling_method: "uniform", or "gradient_based" to favour the rows that are fitted worst.
-        colsample_bytree: The share of the columns that each tree may use.
-        colsample_bynode: The share of a tree's columns that each split may use.
+        colsample_bytree: The share of the columns that each tree may use (1).
+        colsample_bynode: The share of a tree's columns that each split may use (1).
         max_bin: The most bins per numeric column, from 2 to 256.
         categorical_features: Names, positions or a mask of further columns to treat as categories.
             Text and categorical columns always are.
@@ -99,12 +103,15 @@ class BoostRegressor(Regressor, _RowByRow):
             keep the best round.
         validation_fraction: The share of rows held out for early stopping, when `fit` gets no
             validation data.
+        cv: For "auto": a splitter, a list of (train, test) positions or a number of folds, to judge
+            by. None for the last validation set if there is one, and otherwise shuffled folds.
         random_state: The seed for all random draws. None is the same as 0.
         n_jobs: The number of threads, None for all. It never changes the model.
 
     Attributes:
         best_iteration_: The last round that predictions use, counted from 0.
         evals_result_: The metrics after each round, as `{"validation_0": {"rmse": [...]}}`.
+        choices_, oof_score_: After "auto": what it chose, and its metric on held-out rows.
     """
 
     objective: str | Loss | Callable[..., Any] = "squared_error"

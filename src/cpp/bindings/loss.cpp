@@ -87,13 +87,14 @@ py::array_t<double> derivatives(const PyLoss& self, const PyDataset& given,
   return result;
 }
 
-// What an average row adds to a leaf's Hessian, at the constant that fits best.
-double mean_hessian(const PyLoss& self, const PyDataset& given) {
+// How many rows the table stands for, and what one adds to a leaf's Hessian at the best constant.
+std::pair<double, double> average_row(const PyLoss& self, const PyDataset& given) {
   const Dataset data = dataset_of(given);
   check_dataset(data, *self.loss);
   ThreadPool pool(1);
   const std::vector<double> start = find_start(*self.loss, data, true, pool);
-  return total_hessian(start, *self.loss, data, pool) / static_cast<double>(data.rows());
+  const double rows = data.weights.observations();
+  return {rows, total_hessian(start, *self.loss, data, pool) / rows};
 }
 
 }  // namespace
@@ -131,7 +132,7 @@ void bind_loss(py::module_& module) {
       .def_property_readonly("metric", [](const PyLoss& self) { return self.loss->metric_name(); })
       .def("refusal", &refusal, "y"_a)
       .def("evaluate", &evaluate_scores, "metric"_a, "data"_a, "scores"_a)
-      .def("mean_hessian", &mean_hessian, "data"_a)
+      .def("average_row", &average_row, "data"_a)
       .def("derivatives", &derivatives, "data"_a, "scores"_a);
 }
 

@@ -21,6 +21,8 @@ class Weights {
                             : std::accumulate(values.begin(), values.end(), 0.0);
     const auto is_count = [](double weight) { return weight == std::floor(weight); };
     are_counts_ = !values.empty() && total_ <= kMaxCount && std::ranges::all_of(values, is_count);
+    are_frequencies_ = are_counts_ && std::ranges::min(values) == 1;
+    observations_ = are_frequencies_ ? total_ : static_cast<double>(rows);
   }
 
   double operator[](size_t row) const { return values_.empty() ? 1 : values_[row]; }
@@ -32,6 +34,11 @@ class Weights {
   std::span<const double> counts() const { return are_counts_ ? values_ : values_.first(0); }
   std::span<const double> factors() const { return are_counts_ ? values_.first(0) : values_; }
 
+  // Counts that begin at 1 say how often a row was seen. Other weights only say how much it
+  // matters.
+  bool are_frequencies() const { return are_frequencies_; }
+  double observations() const { return observations_; }
+
   // The weights with a few overwhelming ones replaced by the median; empty if there are none. What
   // is estimated from the table as a whole, such as the start, must suit the ordinary rows.
   std::vector<double> tamed() const;
@@ -40,8 +47,8 @@ class Weights {
   static constexpr double kMaxCount = 0x1p26;
 
   std::span<const double> values_;
-  double total_;
-  bool are_counts_;
+  double total_, observations_;
+  bool are_counts_, are_frequencies_;
 };
 
 struct Dataset {

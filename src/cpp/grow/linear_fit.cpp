@@ -190,7 +190,7 @@ std::vector<Design> make_designs(const Settings& settings, size_t outputs, const
   }
   std::vector<Design> designs;
   const double rows = std::max(kLeastPenalty, kPenaltyPerTerm * to_double(terms[0].size()));
-  const double penalty = rows * data.weights.total() / static_cast<double>(data.rows());
+  const double penalty = rows * data.weights.total() / data.weights.observations();
   for (std::vector<Term>& own : terms) designs.emplace_back(std::move(own), data.rows(), penalty);
   return designs;
 }

@@ -44,6 +44,7 @@ Quantizer::Quantizer(const Gradients& gradients, const Dataset& data, const Sett
       rows_(data.rows()),
       counts_(data.weights.counts()),
       total_count_(counts_.empty() ? static_cast<double>(rows_) : data.weights.total()),
+      are_frequencies_(data.weights.are_frequencies()),
       always_wide_(always_wide || total_count_ > 0x1p28) {
   series_[kG].least_that_matters = std::max(settings.reg_alpha, std::sqrt(settings.gamma));
   series_[kH].least_that_matters = std::max(settings.reg_lambda, settings.min_child_weight);
@@ -158,11 +159,12 @@ void Quantizer::quantize(size_t output, ThreadPool& pool) {
 
 double Quantizer::variance(ThreadPool& pool) const {
   const double squares = sum_over_chunks(rows_, 1, pool, [&](Range rows) {
-    return vectorized([rows, words = cells_.data(), is_wide = is_wide_]() PYBOOST_INLINE {
+    return vectorized([rows, words = cells_.data(), is_wide = is_wide_,
+                       counts = are_frequencies_ ? counts_.data() : nullptr]() PYBOOST_INLINE {
       const auto sum = [&](const auto& g_of) PYBOOST_INLINE {
         return sum_in_lanes(rows.size(), [&](size_t i) PYBOOST_INLINE {
           const double g = to_double(g_of(rows.begin + i));
-          return g * g;
+          return counts ? g * g / counts[rows.begin + i] : g * g;
         });
       };
       return is_wide ? sum([&](size_t row) PYBOOST_INLINE { return words[2 * row]; })

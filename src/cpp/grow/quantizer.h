@@ -75,7 +75,7 @@ class Quantizer {
   size_t output_ = 0, rows_;
   std::span<const double> counts_;
   double total_count_;
-  bool always_wide_, is_wide_ = false;
+  bool are_frequencies_, always_wide_, is_wide_ = false;
   std::array<Series, 2> series_;
   Scale scale_;
   Sums total_;

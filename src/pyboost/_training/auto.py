@@ -6,36 +6,38 @@ smaller steps. The model is their weighted mean.
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from pyboost._intake.schema import Schema
 from pyboost._training.judge import Judge
 from pyboost._training.loop import Job, Loop
-from pyboost._training.search import MOST_NODES, Candidate, Findings, Search, Trial
+from pyboost._training.search import Candidate, Findings, Search, Trial
 from pyboost._training.settings import checked_settings, given_settings
 from pyboost._training.shapes import SHAPES
 from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Printer
 
 Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
 
-_LEAST_STEP, _PLANNED_ROUNDS, _PLANNED_NODES = 0.008, 1500, 0.75 * MOST_NODES
-_MOST_ROUNDS, _BLIND_DISTANCE = 20_000, 1.5
+_LEAST_STEP, _PLANNED_ROUNDS, _MOST_ROUNDS = 0.008, 1500, 20_000
 _STRETCH = 1.2  # more rows and smaller steps both put overfitting off
+_PLANNED_SHARE = 0.75  # of the nodes allowed; trees are larger than in the trials, on more rows
 _HAVE_CURVATURE = ("squared_error", "log_loss", "exponential", "poisson", "gamma", "tweedie")
 # A linear start's trees are deep and their leaves unpenalised, so they could not keep to these.
 _TREE_LIMITS = ("max_depth", "max_leaves", "grow_policy", "min_child_weight", "reg_lambda")
 _PENALTIES = ("gamma", "reg_alpha", "max_delta_step")
 
 
+def _most_nodes(job: Job) -> int:
+    return max(1_000_000, 30_000 * job.loss.outputs)  # a node takes 32 bytes of a model file
+
+
 @dataclass(frozen=True)
 class Tuner:
     unchecked: Mapping[str, Any]  # the model's settings
     settings: dict[str, Any]
-    objective: str | None  # its name, unless it is the user's own
+    schema: Schema
     callbacks: Sequence[Callback]
     began: float
 
@@ -43,113 +45,109 @@ class Tuner:
     def given(self) -> dict[str, Any]:
         return given_settings(self.unchecked)
 
+    @property
+    def _schedule(self) -> LearningRateSchedule | None:
+        return next((c for c in self.callbacks if isinstance(c, LearningRateSchedule)), None)
+
+    @property
+    def _names(self) -> Sequence[Any]:
+        return self.schema.names or range(self.schema.width)
+
+    def choose(self, job: Job, folds: Sequence[Job], judge: Judge | None) -> Choices:
+        """There is no judge, and no fold, if the rows are too few to hold any out."""
+        candidates, nodes = self._candidates(job), _PLANNED_SHARE * _most_nodes(job)
+        budgets = (c.seconds for c in self.callbacks if isinstance(c, TimeBudget))
+        budget = min(budgets, default=math.inf)
+        if judge is None:
+            findings = Findings([Trial(candidates[0], rounds=10, distance=1.5)], [1.0])
+        else:
+            search = Search(
+                folds,
+                judge,
+                self.settings["early_stopping_rounds"],
+                self.settings["threads"],
+                most_nodes=nodes / _STRETCH,
+                deadline=self.began + budget / 2,
+                is_verbose=any(isinstance(callback, _Printer) for callback in self.callbacks),
+            )
+            may_pair = job.settings["interaction_groups"] is None and job.earlier is None
+            findings = search.run(candidates, may_pair)
+        is_hurried = time.monotonic() - self.began > budget / 4
+        rates = _rates(findings, 0 if is_hurried else nodes)
+        shapes = []
+        for trial, weight, rate in zip(findings.trials, findings.weights, rates, strict=True):
+            rate = float(self.given.get("learning_rate", rate))
+            rounds = math.ceil(min(_STRETCH * trial.distance / rate, _MOST_ROUNDS)) if weight else 0
+            found = {"name": trial.candidate.name, "weight": weight, "score": trial.score}
+            pace = {"n_estimators": rounds, "learning_rate": rate}
+            shapes.append(found | pace | trial.candidate.settings)
+        return {
+            "metric": judge and judge.name,
+            "score": findings.score,
+            "folds": len(folds),
+            "pairs": [(self._names[a], self._names[b]) for a, b in findings.pairs],
+            "shapes": shapes,
+        }
+
     def _candidates(self, job: Job) -> list[Candidate]:
-        row_hessian = job.loss.mean_hessian(job.training)
+        rows, row_hessian = job.loss.average_row(job.training)
         allows_linear = (
-            self.objective in _HAVE_CURVATURE
+            isinstance(self.unchecked["objective"], str)
+            and self.unchecked["objective"] in _HAVE_CURVATURE
             and job.earlier is None
             and self.given.keys().isdisjoint(_TREE_LIMITS)
             and not any(self.settings[name] for name in _PENALTIES)
-            and _schedule(self.callbacks) is None
+            and self._schedule is None
         )
         candidates = []
         for shape in SHAPES:
-            chosen = shape.chosen(self.given, row_hessian)
+            chosen = shape.chosen(self.given | {"gamma": self.settings["gamma"]}, rows, row_hessian)
             checked = checked_settings({**self.unchecked, "random_state": None}, chosen)
             settings = {name: checked.get(name, value) for name, value in chosen.items()}
-            if checked["max_depth"] != self.settings["max_depth"]:
-                settings["max_depth"] = checked["max_depth"]
             settings["linear_start"] = shape.has_linear_start and allows_linear
             rate = max(shape.rate, self.given.get("learning_rate", 0))
             candidates.append(Candidate(shape.name, rate, settings))
         return candidates
 
-    def _report(self, line: str) -> None:
-        if any(isinstance(callback, _Printer) for callback in self.callbacks):
-            print(line, flush=True)
-
-    def choose(
-        self, job: Job, folds: Sequence[Job], judge: Judge | None, schema: Schema
-    ) -> Choices:
-        candidates = self._candidates(job)
-        budget = min(
-            (c.seconds for c in self.callbacks if isinstance(c, TimeBudget)), default=math.inf
-        )
-        if judge is None:  # too few rows to hold any out
-            guess = Trial(
-                candidates[0], 0, _BLIND_DISTANCE, math.nan, math.nan, np.empty(0), 1, np.empty(0)
-            )
-            findings = Findings([guess], [1.0], math.nan, [])
+    def follow(self, choices: Choices, loop: Loop) -> None:
+        """Turns the loop's jobs into the chosen model."""
+        shapes = [shape for shape in choices["shapes"] if shape["weight"]]
+        rate = loop.learning_rate = max(shapes, key=lambda shape: shape["weight"])["learning_rate"]
+        if self._schedule:
+            # The members share the schedule's rates, so their turns go by how far each must go.
+            paces = [(shape["n_estimators"] * shape["learning_rate"], 1) for shape in shapes]
+            distance = math.fsum(turns for turns, _ in paces)
+            loop.rounds = self._schedule._rounds_to_cover(distance, loop.first_round, _MOST_ROUNDS)
         else:
-            patience, threads = self.settings["early_stopping_rounds"], self.settings["threads"]
-            search = Search(folds, judge, patience, threads, self.began + budget / 2, self._report)
-            may_pair = job.settings["interaction_groups"] is None and job.earlier is None
-            findings = search.run(candidates, may_pair)
-        is_hurried = time.monotonic() - self.began > budget / 4
-        shapes = [
-            {"name": trial.candidate.name, "weight": weight, "score": trial.score}
-            | {"n_estimators": rounds, "learning_rate": rate, **trial.candidate.settings}
-            for trial, weight, (rounds, rate) in zip(
-                findings.trials, findings.weights, self._paces(findings, is_hurried), strict=True
-            )
+            paces = [(shape["n_estimators"], shape["learning_rate"] / rate) for shape in shapes]
+            loop.rounds = sum(shape["n_estimators"] for shape in shapes)
+        members = [
+            shape | {"rounds": turns, "rate_factor": factor}
+            for shape, (turns, factor) in zip(shapes, paces, strict=True)
         ]
-        names = schema.names or range(schema.width)
-        return {
-            "metric": judge and judge.name,
-            "score": findings.score,
-            "folds": len(folds),
-            "pairs": [(names[first], names[second]) for first, second in findings.pairs],
-            "shapes": shapes,
-        }
+        changes = {"members": members, "first_round": loop.first_round}
+        if choices["pairs"]:
+            changes["pairs"] = [tuple(map(self._names.index, pair)) for pair in choices["pairs"]]
+        loop.jobs = [replace(job, settings=job.settings | changes) for job in loop.jobs]
 
-    def _paces(self, findings: Findings, is_hurried: bool) -> Iterator[tuple[int, float]]:
-        """Each shape's rounds and rate. How far it goes is their product."""
-        members = list(zip(findings.trials, findings.weights, strict=True))
-        # A tree counts in the mean by its rate times its weight. That step is the same for all.
-        step = max(
-            _LEAST_STEP,
-            math.fsum(w * _distance(t) for t, w in members) / _PLANNED_ROUNDS,
-            math.fsum(w * _distance(t) * t.nodes_per_round for t, w in members) / _PLANNED_NODES,
-        )
-        for trial, weight in members:
-            rate = trial.candidate.rate
-            if weight and not is_hurried:
-                rate = min(rate, float(f"{step / weight:.2g}"))
-            rate = float(self.given.get("learning_rate", rate))
-            rounds = math.ceil(min(_distance(trial) / rate, _MOST_ROUNDS))
-            yield (rounds if weight else 0), rate
+        job, is_rate_given = loop.jobs[0], self._schedule or "learning_rate" in self.given
+        earlier_nodes = 0 if job.earlier is None else job.earlier.node_count
+        loop.most_nodes = earlier_nodes + _most_nodes(job) * (4 if is_rate_given else 1)
 
 
-def _distance(trial: Trial) -> float:
-    return trial.distance * _STRETCH
+def _rates(findings: Findings, nodes: float) -> list[float]:
+    """The lowest rates at which the shapes go their distances in the planned rounds and `nodes`.
 
-
-def follow(loop: Loop, choices: Choices, schema: Schema, callbacks: Sequence[Callback]) -> None:
-    """Turns the loop's jobs into the chosen model."""
-    shapes = [shape for shape in choices["shapes"] if shape["weight"]]
-    loop.learning_rate = max(shapes, key=lambda shape: shape["weight"])["learning_rate"]
-    loop.rounds = sum(shape["n_estimators"] for shape in shapes)
-    members = [
-        shape
-        | {
-            "rounds": shape["n_estimators"],
-            "rate_factor": shape["learning_rate"] / loop.learning_rate,
-        }
-        for shape in shapes
-    ]
-    if schedule := _schedule(callbacks):
-        for member in members:
-            member |= {"rounds": member["rounds"] * member["learning_rate"], "rate_factor": 1}
-        distance = math.fsum(member["rounds"] for member in members)
-        loop.rounds = schedule._rounds_to_cover(distance, loop.first_round, _MOST_ROUNDS)
-    changes = {"members": members, "first_round": loop.first_round}
-    if choices["pairs"]:
-        place = (schema.names or range(schema.width)).index
-        changes["pairs"] = [(place(first), place(second)) for first, second in choices["pairs"]]
-    loop.jobs = [replace(job, settings=job.settings | changes) for job in loop.jobs]
-    earlier = loop.jobs[0].earlier
-    loop.most_nodes = MOST_NODES + (0 if earlier is None else earlier.node_count)
-
-
-def _schedule(callbacks: Sequence[Callback]) -> LearningRateSchedule | None:
-    return next((c for c in callbacks if isinstance(c, LearningRateSchedule)), None)
+    A tree counts in the mean by its rate times its weight. That step is the same for all shapes,
+    but no rate is above its trial's.
+    """
+    members = list(zip(findings.trials, findings.weights, strict=True))
+    step = max(
+        _LEAST_STEP, _STRETCH * math.fsum(w * t.distance for t, w in members) / _PLANNED_ROUNDS
+    )
+    while True:
+        rates = [min(t.mean_rate, step / w) if w else t.mean_rate for t, w in members]
+        needs = (t.nodes * t.mean_rate / r for (t, w), r in zip(members, rates, strict=True) if w)
+        if _STRETCH * math.fsum(needs) <= nodes or step >= max(t.mean_rate for t, _ in members):
+            return [float(f"{rate:.2g}") for rate in rates]
+        step *= 1.05

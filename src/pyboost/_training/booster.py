@@ -1,7 +1,6 @@
 """What the engine's three estimators share: their settings, and fitting."""
 
 import copy
-import os
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -12,11 +11,12 @@ from sklearn.utils import Tags
 from pyboost import _core, _file
 from pyboost._base import ForestModel
 from pyboost._intake.schema import Schema
-from pyboost._intake.table import RawTable, describe_column, read_table
-from pyboost._training.auto import Choices, Tuner, follow
+from pyboost._intake.table import read_table
+from pyboost._training.auto import Choices, Tuner
 from pyboost._training.checkpoint import find_checkpoint, resume
 from pyboost._training.constraints import interaction_groups, monotone_directions
-from pyboost._training.folds import folds_to_tune
+from pyboost._training.continuing import read_earlier, require_compatible
+from pyboost._training.folds import folds_to_tune, units_of
 from pyboost._training.given import Given, Names
 from pyboost._training.judge import Judge
 from pyboost._training.loop import Job, Loop
@@ -113,11 +113,11 @@ class Booster(ForestModel):
             shaping, loss, training.of(table), schema.level_counts().tolist(), watched, start
         )
 
-    def _read_metrics(self, job: Job, probe: Rows | None, stops_early: bool) -> list[Metric]:
+    def _read_metrics(self, job: Job, probe: Rows | None) -> list[Metric]:
         loss = job.loss
         is_custom_regression = not isinstance(self.objective, str) and "rmse" in self._metrics
         if probe and is_custom_regression and not predicts_targets(loss, job.training):
-            if stops_early and self.eval_metric is None and loss.metric == "rmse":
+            if self.eval_metric is None and loss.metric == "rmse":
                 raise ValueError(
                     "the objective's scores are not on the scale of y, so RMSE cannot judge them: "
                     "early stopping needs an eval_metric function that applies its link"
@@ -128,25 +128,20 @@ class Booster(ForestModel):
     def _loop(self, settings: dict[str, Any], jobs: list[Job]) -> Loop:
         validation = jobs[0].validation
         probe = validation[-1][1] if validation and settings["early_stopping_rounds"] else None
-        metrics = self._read_metrics(jobs[0], probe, stops_early=True)
-        names = ("n_estimators", "learning_rate", "early_stopping_rounds", "threads")
-        return Loop(jobs, metrics, *(settings[name] for name in names))
+        metrics = self._read_metrics(jobs[0], probe)
+        patience = settings["early_stopping_rounds"] if validation else 0
+        rounds, rate = settings["n_estimators"], settings["learning_rate"]
+        return Loop(jobs, metrics, rounds, rate, patience, settings["threads"])
 
-    def _choose(
-        self, tuner: Tuner, targets: NumericTargets, schema: Schema, job: Job, folds: list[Job]
-    ) -> Choices:
+    def _judge(self, targets: NumericTargets, folds: list[Job]) -> Judge | None:
         if not folds:
-            return tuner.choose(job, folds, None, schema)
+            return None
         held = Rows.joined([fold.validation[0][1] for fold in folds])
         loss = self._objective().loss(targets.size(held), held)
-        metric: Metric | None = self._read_metrics(job, held, stops_early=False)[-1]
-        if self.eval_metric is None and tuner.objective is None and loss.metric in _BORROWED:
-            metric = None
-        return tuner.choose(job, folds, Judge(metric, loss, held), schema)
-
-    def _tuner(self, settings: dict[str, Any], callbacks: list[Callback], began: float) -> Tuner:
-        name = self.objective if isinstance(self.objective, str) else None
-        return Tuner(vars(self), settings, name, callbacks, began)
+        is_custom = not isinstance(self.objective, str)
+        if is_custom and self.eval_metric is None and loss.metric in _BORROWED:
+            return Judge(None, loss, held)
+        return Judge(self._read_metrics(folds[0], held)[-1], loss, held)
 
     def _become(
         self,
@@ -172,50 +167,60 @@ class Booster(ForestModel):
             self.choices_ = choices
         return self
 
-    def _earlier(self, init_model: Any) -> _file.Contents | None:
-        if init_model is None:
-            return None
-        own = self._own_class().__name__
-        if isinstance(init_model, str | os.PathLike):
-            from pyboost.loading import load  # which needs the estimators to be defined
-
-            init_model = load(init_model)
-        if not isinstance(init_model, self._own_class()):
-            raise TypeError(
-                f"init_model must be a fitted {own} or its path, not {type(init_model).__name__}"
+    def _folds(
+        self,
+        given: Given,
+        seed: int,
+        targets: NumericTargets,
+        job: Job,
+        table: _core.Table,
+        training: Rows,
+    ) -> list[Job]:
+        """The jobs that a self-tuning fit tries its shapes on."""
+        if self.cv is None and job.validation:
+            last = job.validation[-1][0]
+            # The training table, passed again to watch its loss, cannot judge a model of it.
+            if last is table or last.rows != table.rows or last.digest() != table.digest():
+                return [replace(job, validation=job.validation[-1:])]
+        objective, stratify = self._objective(), targets.classes is not None
+        return [
+            replace(
+                job,
+                loss=objective.loss(targets.size(rows), rows),
+                training=rows.of(table),
+                validation=[(table, held)],
             )
-        return init_model._contents()
-
-    def _read(self, given: Given, earlier: _file.Contents | None) -> RawTable:
-        if earlier is None:
-            return read_table(given.X)
-        return earlier.schema.read_to_extend(given.X, type(self).__name__)
+            for rows, held in folds_to_tune(self.cv, given, training, table, stratify, seed)
+        ]
 
     def _fit(
         self, given: Given, sets: list[Given], init_model: Any, callbacks: list[Callback]
     ) -> Self:
-        began = time.monotonic()
-        settings, earlier = checked_settings(vars(self)), self._earlier(init_model)
+        began, tunes = time.monotonic(), is_auto(self.n_estimators)
+        settings = checked_settings(vars(self))
+        earlier = read_earlier(init_model, self._own_class())
         objective, targets = self._objective(), self._targets(earlier)
-        raw = self._read(given, earlier)
+        if earlier is None:
+            raw = read_table(given.X)
+        else:
+            raw = earlier.schema.read_to_extend(given.X, type(self).__name__)
         training = targets.read_training(given, raw.rows)
         factors = targets.class_factors(training)
         training = objective.with_usable_weights(
             training.weighed(factors), settings["min_child_weight"]
         )
         held_out = None
-        tunes = is_auto(self.n_estimators)
-        if not tunes and given.groups is not None:
-            raise ValueError("groups shapes the folds of n_estimators='auto', and nothing else")
-        has_folds = tunes and (self.cv is not None or given.groups is not None)
-        if settings["early_stopping_rounds"] and not sets and not has_folds:
+        if settings["early_stopping_rounds"] and not sets and not (tunes and self.cv is not None):
             if earlier is not None:
                 raise ValueError(
                     "with init_model, early stopping needs validation data: rows held out of X "
                     "could be ones that the earlier rounds were trained on"
                 )
             training, held_out = training.hold_out(
-                settings["validation_fraction"], targets.classes is not None, settings["seed"]
+                settings["validation_fraction"],
+                units_of(training, given, raw.rows),
+                targets.classes is not None,
+                settings["seed"],
             )
         if earlier is None:
             schema = Schema.of(raw, self.categorical_features, training.positions)
@@ -230,37 +235,21 @@ class Booster(ForestModel):
             validation.append((schema.encode(raw_set), rows, one.names))
         job = self._job(settings, targets, schema, table, training, validation)
         if earlier is not None:
-            _require_compatible(earlier, job, schema, self.objective)
+            require_compatible(earlier, job, schema, self.objective)
             job = job.after(earlier.forest)
-        loop = self._loop(
-            settings if validation else settings | {"early_stopping_rounds": 0}, [job]
-        )
+        loop = self._loop(settings, [job])
         loop.first_round = 0 if earlier is None else earlier.forest.rounds
 
-        tuner, choices = self._tuner(settings, callbacks, began), None
-        digest, saved = find_checkpoint(
-            loop, callbacks, objective, sorted(tuner.given) if tunes else None
-        )
-        if tunes and saved:
-            choices = saved.attributes["choices_"]
-        elif tunes:
-            if has_folds or not validation or _repeats_training(job, table, training):
-                stratify = targets.classes is not None
-                parts = folds_to_tune(self.cv, given, training, table, stratify, settings["seed"])
-                folds = [
-                    replace(
-                        job,
-                        loss=objective.loss(targets.size(rows), rows),
-                        training=rows.of(table),
-                        validation=[(table, held)],
-                    )
-                    for rows, held in parts
-                ]
+        tuner, choices = Tuner(vars(self), settings, schema, callbacks, began), None
+        tuning = sorted(tuner.given) if tunes else None
+        digest, saved = find_checkpoint(loop, callbacks, objective, tuning)
+        if tunes:
+            if saved:
+                choices = saved.attributes["choices_"]
             else:
-                folds = [replace(job, validation=job.validation[-1:])]
-            choices = self._choose(tuner, targets, schema, job, folds)
-        if choices:
-            follow(loop, choices, schema, callbacks)
+                folds = self._folds(given, settings["seed"], targets, job, table, training)
+                choices = tuner.choose(job, folds, self._judge(targets, folds))
+            tuner.follow(choices, loop)
         if saved:
             resume(loop, saved)
 
@@ -274,25 +263,3 @@ class Booster(ForestModel):
 
         (forest,) = loop.run(callbacks, snapshot, began)
         return self._become(forest, schema, job, targets, loop.history, choices)
-
-
-def _repeats_training(job: Job, table: _core.Table, training: Rows) -> bool:
-    """Whether the last validation set is the training table, which cannot judge a model of it."""
-    other, rows = job.validation[-1]
-    return other is not table and other.rows == table.rows and other.digest() == table.digest()
-
-
-def _require_compatible(earlier: _file.Contents, job: Job, schema: Schema, objective: Any) -> None:
-    loss = job.loss
-    if wanted := job.settings["monotone"]:
-        had = monotone_directions(earlier.settings["monotone_constraints"], schema)
-        for column, direction in enumerate(wanted):
-            if direction and not (had and had[column] == direction):
-                name = describe_column(schema.names, column)
-                raise ValueError(f"init_model was fitted without the monotone constraint on {name}")
-    if (earlier.link, len(earlier.forest.start)) != (loss.link, loss.outputs):
-        raise ValueError(
-            f"init_model has {len(earlier.forest.start)} score(s) per row under the link "
-            f"{earlier.link.name!r}, but objective {objective!r} gives {loss.outputs} under "
-            f"{loss.link.name!r}"
-        )

@@ -80,41 +80,42 @@ def fold_rows(fold: Fold, rows: Rows, total: int) -> tuple[Rows, Rows]:
     return rows.take(train), rows.take(test)
 
 
-def own_folds(
-    rows: Rows, width: int, groups: NDArray[Any] | None, stratify: bool, seed: int
-) -> list[tuple[Rows, Rows]]:
-    """Folds that each hold out a sixth: fewer the more rows there are, and none of a lone row.
-
-    `groups` has a number for each of the table's rows. A group stays whole, or else a query does.
-    """
-    units = rows.queries
-    if groups is not None:
-        units = groups if rows.positions is None else groups[rows.positions]
-    if units is None:
-        units = np.arange(len(rows.y))
-        strata = rows.y.astype(np.intp) if stratify else np.zeros(len(units), np.intp)
-    else:
-        distinct, units = np.unique(units, return_inverse=True)
-        strata = np.zeros(len(distinct), np.intp)
-    order = shuffled_by_stratum(strata, seed)
-    order = order[np.bincount(strata)[strata[order]] > 1]  # a class of one row is always trained on
-    parts = np.full(len(strata), -1)
-    parts[order] = np.arange(len(order)) % _PARTS
-    count = len(rows.y)
-    wanted = next((folds for most, folds in _FOLDS_BY_ROWS if count < most), 1)
-    if count * width * max(strata.max() + 1, rows.y[0].size) > _COSTLY_CELLS:
-        wanted = min(wanted, 2)
-    held = (parts[units] == part for part in range(min(wanted, len(order))))
-    return [(rows.select(~is_held), rows.select(is_held)) for is_held in held]
+def units_of(rows: Rows, given: Given, total: int) -> NDArray[Any] | None:
+    """For each row, the group or else the query that must not be divided."""
+    if given.groups is None:
+        return rows.queries
+    groups = read_groups(given.groups, total, "groups")
+    groups = groups if rows.positions is None else groups[rows.positions]
+    if rows.queries is not None:
+        by_query = np.zeros(total, groups.dtype)
+        by_query[rows.queries] = groups
+        if (by_query[rows.queries] != groups).any():
+            raise ValueError("groups must be the same for all the rows of a query")
+    return groups
 
 
 def folds_to_tune(
     splitter: Any, given: Given, rows: Rows, table: _core.Table, stratify: bool, seed: int
 ) -> list[tuple[Rows, Rows]]:
-    """The rows to train on and to hold out, for each fold of a self-tuning fit."""
-    total = table.rows
+    """The rows to train on and to hold out, for each fold of a self-tuning fit.
+
+    With no splitter, each holds out a sixth. The more rows there are, the fewer folds it takes.
+    """
     if splitter is not None:
-        folds = split(splitter, given, given.groups, rows, total, stratify, seed)
-        return [fold_rows(fold, rows, total) for fold in folds]
-    groups = None if given.groups is None else read_groups(given.groups, total, "groups")
-    return own_folds(rows, table.width, groups, stratify, seed)
+        folds = split(splitter, given, given.groups, rows, table.rows, stratify, seed)
+        return [fold_rows(fold, rows, table.rows) for fold in folds]
+    members, strata = rows.strata(units_of(rows, given, table.rows), stratify)
+    order = shuffled_by_stratum(strata, seed)
+    order = order[np.bincount(strata)[strata[order]] > 1]  # a class of one row is always trained on
+    parts = np.full(len(strata), -1)
+    parts[order] = np.arange(len(order)) % _PARTS
+
+    wanted = next((folds for most, folds in _FOLDS_BY_ROWS if len(rows.y) < most), 1)
+    outputs = rows.y.max() + 1 if stratify else rows.y[0].size
+    if len(rows.y) * table.width * int(outputs) > _COSTLY_CELLS:
+        wanted = min(wanted, 2)
+    # Groups of very different sizes could leave a few folds with next to nothing to judge by.
+    sizes = np.bincount(parts[members] + 1, minlength=_PARTS + 1)[1:]
+    enough = np.searchsorted(np.cumsum(sizes), wanted * sizes.mean() / 2) + 1
+    held = (parts[members] == part for part in range(min(max(wanted, int(enough)), len(order))))
+    return [(rows.select(~is_held), rows.select(is_held)) for is_held in held]

@@ -53,14 +53,24 @@ class Rows:
         weights = class_factors[self.y] * (1 if self.weights is None else self.weights)
         return replace(self, weights=weights).without_weightless("class_weight")
 
-    def hold_out(self, share: float, stratify: bool, seed: int) -> tuple["Rows", "Rows"]:
-        """Rows to train on and rows to validate on. A query stays whole."""
-        if self.queries is None:
-            strata = self.y.astype(np.intp) if stratify else np.zeros(len(self.y))
-            held = _draw_held(strata, share, seed, "sample(s)")
-        else:
-            distinct, queries = np.unique(self.queries, return_inverse=True)
-            held = _draw_held(np.zeros(len(distinct)), share, seed, "queries")[queries]
+    def strata(
+        self, units: NDArray[Any] | None, stratify: bool
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """What is dealt out as one: which each row belongs to, and the stratum of each."""
+        if units is None:
+            return np.arange(len(self.y)), self.y.astype(np.intp) if stratify else np.zeros(
+                len(self.y), np.intp
+            )
+        distinct, members = np.unique(units, return_inverse=True)
+        return members, np.zeros(len(distinct), np.intp)
+
+    def hold_out(
+        self, share: float, units: NDArray[Any] | None, stratify: bool, seed: int
+    ) -> tuple["Rows", "Rows"]:
+        """Rows to train on and rows to validate on. Those of one of `units` stay together."""
+        members, strata = self.strata(units, stratify)
+        unit = "sample(s)" if units is None else "groups or queries"
+        held = _draw_held(strata, share, seed, unit)[members]
         return self.select(~held), self.select(held)
 
     @classmethod
@@ -70,10 +80,12 @@ class Rows:
         def join(arrays: list[Any]) -> Any:
             return None if arrays[0] is None else np.concatenate(arrays)
 
-        queries = None
-        if parts[0].queries is not None:
-            apart = [len(parts) * np.intp(part.queries) + i for i, part in enumerate(parts)]
-            queries = np.unique(join(apart), return_inverse=True)[1]
+        apart = [
+            len(parts) * part.queries.astype(np.intp) + index
+            for index, part in enumerate(parts)
+            if part.queries is not None
+        ]
+        queries = np.unique(join(apart), return_inverse=True)[1] if apart else None
         y, weights, margins = (
             join([getattr(part, name) for part in parts]) for name in ("y", "weights", "margins")
         )
@@ -90,7 +102,7 @@ class Rows:
 
 def shuffled_by_stratum(strata: NDArray[Any], seed: int) -> NDArray[np.intp]:
     order = np.random.RandomState(seed % 2**32).permutation(len(strata))
-    return order[np.argsort(strata[order], kind="stable")]
+    return np.take(order, np.argsort(strata[order], kind="stable"))
 
 
 def _draw_held(strata: NDArray[Any], share: float, seed: int, unit: str) -> NDArray[np.bool_]:

@@ -1,9 +1,10 @@
 """The self-tuning fit's search: it tries each shape of tree on folds, and weighs them."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -16,8 +17,7 @@ from pyboost._training.loop import Job
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
-MOST_NODES = 1_000_000  # about 32 MB of a model file
-_MOST_TRIAL_ROUNDS, _DOUBLING_ROUNDS = 160, 100
+_MOST_ROUNDS, _DOUBLING_ROUNDS, _HIGHEST_RATE = 160, 100, 0.6
 _MOST_PAIRS = 36
 _VOTES = 6
 
@@ -36,19 +36,23 @@ class Trial:
     candidate: Candidate
     rounds: int
     distance: float  # the sum of their rates
-    cost: float  # lower is better
-    score: float  # the metric
-    scores: Floats  # by output and held-out row, with the folds end to end
-    nodes_per_round: float
-    gains: Floats  # by column
+    nodes: int = 0
+    score: float = math.nan
+    # By output and held-out row, with the folds end to end.
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    gains: Sequence[float] = ()  # by column
+
+    @property
+    def mean_rate(self) -> float:
+        return self.distance / self.rounds
 
 
 @dataclass(frozen=True)
 class Findings:
     trials: list[Trial]
     weights: list[float]
-    score: float  # of the trials' weighted mean
-    pairs: Pairs
+    score: float = math.nan  # of the trials' weighted mean
+    pairs: Pairs = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,20 @@ class Search:
     judge: Judge
     patience: int  # 0 for the usual
     threads: int
+    most_nodes: float  # for all the trials that get a weight
     deadline: float
-    report: Callable[[str], None]
+    is_verbose: bool
 
     def run(self, candidates: list[Candidate], may_pair: bool) -> Findings:
-        trials, pairs = [self._try(candidates[0], [])], []
-        if may_pair and not self._is_late() and (likely := self._pairs(trials[0].gains)):
+        pairs: Pairs = []
+        first = self._try(candidates[0], pairs)
+        if may_pair and not self._is_late() and (likely := self._pairs(first.gains)):
             paired = self._try(candidates[0], likely)
             # Pairs make a model larger and slower, so a tie is not enough.
-            if paired.cost < trials[0].cost - 0.003 * abs(trials[0].cost):
-                trials, pairs = [paired], likely
-        trials += [self._try(other, pairs) for other in candidates[1:] if not self._is_late()]
+            if self.judge.sign * (first.score - paired.score) > 0.003 * abs(first.score):
+                first, pairs = paired, likely
+        others = (self._try(other, pairs) for other in candidates[1:] if not self._is_late())
+        trials = [first, *others]
         weights, scores = self._weigh(trials)
         return Findings(trials, weights, self.judge.value(scores), pairs)
 
@@ -80,68 +87,61 @@ class Search:
         return np.hstack([scores.reshape(outputs, -1) for scores in by_fold])
 
     def _try(self, candidate: Candidate, pairs: Pairs) -> Trial:
-        own = (
-            {"members": [candidate.settings], "pairs": pairs}
-            if pairs
-            else {"members": [candidate.settings]}
-        )
-        jobs = [replace(job, settings=job.settings | own) for job in self.folds]
-        with closing(_core.Trainer([job.for_core() for job in jobs], [], self.threads)) as trainer:
-            self.judge.set_out_from(self._scores(trainer))
-            trainer.add_rounds(trainer.linear_rounds(), candidate.rate)
-            first_nodes, done, distance, best = trainer.node_count(), 0, 0.0, None
-            while True:
-                step = 1 + done // 10
-                # Where there is much to learn, longer steps do no harm.
-                rate = candidate.rate * (1 + done / _DOUBLING_ROUNDS)
-                trainer.add_rounds(step, rate)
-                done, distance = done + step, distance + step * rate
-                scores, nodes = self._scores(trainer), trainer.node_count() - first_nodes
-                cost = self.judge.sign * self.judge.value(scores)
-                if best is None or cost < best.cost:
-                    best = Trial(
-                        candidate,
-                        done,
-                        distance,
-                        cost,
-                        self.judge.sign * cost,
-                        scores,
-                        nodes / done,
-                        np.empty(0),
-                    )
-                if (
-                    done - best.rounds >= (self.patience or 10 + best.rounds // 5)
-                    or done >= _MOST_TRIAL_ROUNDS
-                    or nodes >= MOST_NODES
-                    or self._is_late()
-                ):
-                    break
-            best = replace(best, gains=np.array(trainer.gain_by_column()))
-        name = candidate.name + ", with pairs" * bool(pairs)
-        self.report(f"[{name}]\trounds:{best.rounds}\theld-out-{self.judge.name}:{best.score:.6g}")
+        own = {"members": [candidate.settings]} | ({"pairs": pairs} if pairs else {})
+        tasks = [replace(job, settings=job.settings | own).for_core() for job in self.folds]
+        with closing(_core.Trainer(tasks, [], self.threads)) as trainer:
+            best = replace(self._boost(trainer, candidate), gains=trainer.gain_by_column())
+        if self.is_verbose:
+            name = candidate.name + ", with pairs" * bool(pairs)
+            print(f"[{name}]\theld-out-{self.judge.name}:{best.score:.6g}", flush=True)
         return best
 
-    def _pairs(self, gains: Floats) -> Pairs:
+    def _boost(self, trainer: _core.Trainer, candidate: Candidate) -> Trial:
+        self.judge.set_out_from(self._scores(trainer))
+        earlier_nodes, done, distance, best = trainer.node_count(), 0, 0.0, None
+        trainer.add_rounds(trainer.linear_rounds(), candidate.rate)
+        while True:
+            # Where there is much to learn, longer steps do little harm.
+            rounds, rate = 1 + done // 10, candidate.rate * (1 + done / _DOUBLING_ROUNDS)
+            rate = min(rate, max(candidate.rate, _HIGHEST_RATE))
+            trainer.add_rounds(rounds, rate)
+            done, distance = done + rounds, distance + rounds * rate
+            scores, nodes = self._scores(trainer), trainer.node_count() - earlier_nodes
+            trial = Trial(candidate, done, distance, nodes, self.judge.value(scores), scores)
+            if best is None or self._is_progress(best, trial):
+                best = trial
+            is_stale = done - best.rounds >= (self.patience or 10 + best.rounds // 5)
+            if is_stale or done >= _MOST_ROUNDS or nodes >= self.most_nodes or self._is_late():
+                return best
+
+    def _is_progress(self, best: Trial, later: Trial) -> bool:
+        if later.score == best.score:  # as when a metric of order is already perfect
+            return not np.array_equal(later.scores, best.scores)
+        return self.judge.sign * later.score < self.judge.sign * best.score
+
+    def _pairs(self, gains: Sequence[float]) -> Pairs:
         """The likeliest pairs with a column that is too large for trees to split by its levels."""
         levels = self.folds[0].level_counts
-        useful = [c for c in np.argsort(-gains, kind="stable").tolist() if levels[c] and gains[c]]
+        columns = (column for column, count in enumerate(levels) if count > 1)
+        useful = sorted(columns, key=lambda column: -gains[column])[: _MOST_PAIRS + 1]
         pairs = [
             (a, b) if levels[a] >= levels[b] else (b, a)
-            for a, b in combinations(useful[: _MOST_PAIRS + 1], 2)
+            for a, b in combinations(useful, 2)
             if max(levels[a], levels[b]) > _core.MAX_SUBSET_LEVELS
         ]
-        shares = gains / (gains.sum() or 1)
-        return sorted(pairs, key=lambda pair: -shares[pair[0]] * shares[pair[1]])[:_MOST_PAIRS]
+        return sorted(pairs, key=lambda pair: -gains[pair[0]] * gains[pair[1]])[:_MOST_PAIRS]
 
     def _weigh(self, trials: list[Trial]) -> tuple[list[float], Floats]:
         """Gives each vote in turn to the trial that most improves the mean of the scores."""
-        votes, total = [0] * len(trials), np.zeros_like(trials[0].scores)
+        votes, total, nodes = [0] * len(trials), np.zeros_like(trials[0].scores), 0
         for count in range(1, _VOTES + 1):
-            costs = [
-                self.judge.sign * self.judge.value((total + trial.scores) / count)
-                for trial in trials
-            ]
-            winner = costs.index(min(costs))
+            costs = {
+                index: self.judge.sign * self.judge.value((total + trial.scores) / count)
+                for index, trial in enumerate(trials)
+                if count == 1 or votes[index] or nodes + trial.nodes <= self.most_nodes
+            }
+            winner = min(costs, key=costs.__getitem__)
+            nodes += 0 if votes[winner] else trials[winner].nodes
             votes[winner] += 1
             total += trials[winner].scores
         return [count / _VOTES for count in votes], total / _VOTES

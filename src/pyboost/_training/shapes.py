@@ -1,8 +1,10 @@
 """The kinds of tree that the self-tuning fit tries, and how they yield to the user's settings."""
 
+import math
 from typing import Any, NamedTuple
 
 _IN_ROWS = ("min_child_weight", "reg_lambda", "smoothing")
+_FEWEST_TO_SAMPLE, _MOST_SYMMETRIC_DEPTH, _MOST_FREE_DEPTH = 100, 8, 11
 
 
 class Shape(NamedTuple):
@@ -13,23 +15,33 @@ class Shape(NamedTuple):
     settings: dict[str, Any]
     has_linear_start: bool = False
 
-    def chosen(self, given: dict[str, Any], row_hessian: float) -> dict[str, Any]:
+    def chosen(self, given: dict[str, Any], rows: float, row_hessian: float) -> dict[str, Any]:
         """Its settings, less those that the user has `given`."""
         own = _COMMON | self.settings
-        own |= {name: float(f"{own[name] * row_hessian:.3g}") for name in _IN_ROWS}
-        # One limit on a tree's size must not undercut the other that the user set.
-        if given.get("max_leaves"):
-            own |= {"max_depth": None, "grow_policy": "lossguide"}
-        elif given.get("max_depth"):
-            own["max_leaves"] = None
-        if own["grow_policy"] == "symmetric" and not 0 < (given.get("max_depth", 1) or 0) <= 8:
-            own["grow_policy"] = "depthwise"  # every level doubles a symmetric tree
+        own |= {name: min(float(f"{own[name] * row_hessian:.3g}"), 1e100) for name in _IN_ROWS}
+        own |= _size(own, given)
+        if rows < _FEWEST_TO_SAMPLE:
+            own["subsample"] = 1.0
         if "colsample_bytree" in given or "colsample_bynode" in given:
             own |= {"colsample_bytree": 1.0, "colsample_bynode": 1.0}
         return {name: value for name, value in own.items() if name not in given}
 
 
-_COMMON = {
+def _size(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Changes that let trees reach the size that the user set, but keep them from running wild."""
+    if given.get("max_leaves"):
+        return {"max_depth": None, "grow_policy": "lossguide"}
+    if given.get("grow_policy") == "symmetric":
+        return {"max_depth": min(own["max_depth"], _MOST_SYMMETRIC_DEPTH)}
+    depth = given.get("max_depth", own["max_depth"]) or math.inf
+    if depth > _MOST_FREE_DEPTH:
+        return {"max_leaves": 2 ** own["max_depth"], "grow_policy": "lossguide"}
+    # A symmetric tree splits every node of a level, whatever that one gains or leaves on a side.
+    limits_nodes = "min_child_weight" in given or given.get("gamma")
+    return {"grow_policy": "depthwise"} if limits_nodes or depth > _MOST_SYMMETRIC_DEPTH else {}
+
+
+_COMMON: dict[str, Any] = {
     "max_leaves": None,
     "grow_policy": "depthwise",
     "min_child_weight": 2,
