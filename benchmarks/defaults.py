@@ -120,6 +120,5 @@ def large_default(options):
             name, f"{result.seconds:.3g}", f"{1000 * predict_seconds:.3g}", f"{result.loss:.4f}"
         )
     ours, theirs = results
-    print(
-        f"\nfit {at_least(theirs.seconds / ours.seconds, 1)}, loss {at_most(ours.loss, theirs.loss)}"
-    )
+    print(f"\nfit {at_least(theirs.seconds / ours.seconds, 1)}")
+    print(f"loss {at_most(ours.loss, theirs.loss)}")

@@ -25,6 +25,7 @@ SUITES = {
     "symmetric": ("serving", False),
     "one_row": ("serving", False),
     "other_calls": ("other_calls", False),
+    "explanations": ("explanations", False),
     "losses": ("losses", False),
     "real_losses": ("losses", True),
     "cv": ("losses", False),

@@ -196,8 +196,66 @@ def test_groups_stay_whole(settings):
     assert BoostRegressor(**settings).fit(X, y, groups=groups).oof_score_ > 0.5
 
 
-def test_without_groups_twins_judge_each_other():
+def test_rows_that_repeat_by_nature_are_learned():
     assert BoostRegressor().fit(*twins()[:2]).oof_score_ < 0.1
+
+
+def noisy_labels(rows, seed):
+    X, y = numeric(rows, seed=seed)
+    return X, y + 2 * np.random.default_rng(seed + 10).normal(size=rows) > 1
+
+
+@pytest.mark.parametrize("which", ["all rows", "one class"])
+def test_oversampling_does_not_lead_to_overfitting(which):
+    (X, y), (X_test, y_test) = noisy_labels(500, 0), noisy_labels(3000, 1)
+    copies = np.full(500, 2) if which == "all rows" else 1 + 2 * y
+    model = BoostClassifier().fit(X.repeat(copies, axis=0), y.repeat(copies))
+    weighted = BoostClassifier().fit(X, y, 1.5 * copies)
+    ours, theirs = (log_loss(y_test, m.predict_proba(X_test)) for m in (model, weighted))
+    assert ours < 1.05 * theirs
+
+
+@pytest.mark.parametrize("part", [slice(None), slice(100)])
+def test_training_rows_in_eval_set_are_only_watched(part):
+    X, y = noisy_labels(300, 0)
+    model = BoostClassifier().fit(X, y, eval_set=[(X[part].astype(np.float32), y[part])])
+    assert fingerprint(model) == fingerprint(BoostClassifier().fit(X, y))
+
+
+@pytest.mark.parametrize("metric", [None, "auc"])
+@pytest.mark.parametrize("positives", [1, 2, 4])
+def test_a_very_rare_class_is_not_memorised(positives, metric):
+    X, y = numeric(6000)[0], np.arange(6000) < positives
+    model = BoostClassifier(eval_metric=metric).fit(X, y)
+    assert np.median(model.predict_proba(numeric(seed=1)[0])[:, 1]) > 0.01 * y.mean()
+    assert np.isnan(model.oof_score_) == (positives == 1)
+
+
+def test_a_stepwise_metric_does_not_stop_the_last_fit_at_once():
+    (X, y), (X_val, y_val) = numeric(600), numeric(300, seed=1)
+    model = BoostClassifier(early_stopping_rounds=10, eval_metric="error", max_depth=4)
+    model.fit(X, y > 1.3, eval_set=[(X_val, y_val > 1.3)])
+    plain = BoostClassifier(**model.get_params() | {"n_estimators": 100})
+    plain.fit(X, y > 1.3, eval_set=[(X_val, y_val > 1.3)])
+    assert (
+        model.score(X_val, y_val > 1.3) >= plain.score(X_val, y_val > 1.3) > np.mean(y_val <= 1.3)
+    )
+
+
+@pytest.mark.parametrize("weight", [1e6, 1e9])
+def test_one_overwhelming_weight(weight):
+    (X, y), (X_test, y_test) = numeric(600), numeric(seed=1)
+    weights = np.append(weight, np.ones(599))
+    ours, plain = (BoostRegressor(n).fit(X, y, weights) for n in ("auto", 100))
+    assert rmse(ours, X_test, y_test) < rmse(plain, X_test, y_test)
+
+
+@pytest.mark.parametrize("rates", [lambda r: 0.3 * 0.95**r, lambda r: 0.1 * (1 - r / 100)])
+def test_a_schedule_that_fades_ends_the_fit(rates):
+    (X, y), (X_test, y_test) = numeric(), numeric(seed=1)
+    model = BoostRegressor().fit(X, y, callbacks=[LearningRateSchedule(rates)])
+    assert len(model.trees_) <= 100
+    assert rmse(model, X_test, y_test) < 0.6
 
 
 def test_a_splitter_in_time_judges_by_the_future_and_all_rows_are_learned_from():
@@ -291,8 +349,13 @@ def test_a_checkpoint_resumes_to_the_same_model(tmp_path, stop, goes_on):
     assert len(chosen(whole)) > 1
     assert fingerprint(resumed) == fingerprint(whole)
     assert resumed.evals_result_ == whole.evals_result_
-    with pytest.raises(ValueError, match="not a checkpoint of this fit"):
-        BoostRegressor(100).fit(X, y, callbacks=[checkpoint], **more)
+    for other, groups in [
+        (BoostRegressor(100), None),
+        (BoostRegressor(cv=3), None),
+        (whole, X["day"]),
+    ]:
+        with pytest.raises(ValueError, match="not a checkpoint of this fit"):
+            other.fit(X, y, groups=groups, callbacks=[checkpoint], **more)
 
 
 def test_a_time_budget_covers_the_search():
@@ -324,6 +387,7 @@ def test_cross_validation_of_a_self_tuning_model():
         ({"n_estimators": "Auto"}, {}, "n_estimators must be 'auto' or"),
         ({"learning_rate": "fast"}, {}, "learning_rate"),
         ({"cv": 1}, {}, "cv must be"),
+        ({"cv": [1, 2]}, {}, "pairs of positions"),
         ({"cv": []}, {}, "no folds"),
         ({"cv": [([0, 1], [1, 2])]}, {}, "both trains on and holds out"),
         ({"cv": GroupKFold()}, {}, "groups"),

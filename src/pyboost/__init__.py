@@ -1,6 +1,6 @@
 """Fast gradient boosting that takes tables as they come."""
 
-from pyboost import callbacks, reference
+from pyboost import callbacks, plot, reference
 from pyboost.articles import (
     GBM,
     AdaBoost,
@@ -36,6 +36,7 @@ __all__ = [
     "cv",
     "import_model",
     "load",
+    "plot",
     "reference",
     "tune",
 ]

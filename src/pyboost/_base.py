@@ -1,7 +1,7 @@
 """The ways to predict, which all estimators share."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from pyboost import _core, _settings
 from pyboost._core import Link
+from pyboost._display import column_labels, read_cells
 from pyboost._fitted import FittedModel
 from pyboost._intake.schema import require_finite_numbers
 from pyboost._intake.targets import (
@@ -20,6 +21,9 @@ from pyboost._intake.targets import (
     require_margin_width,
 )
 from pyboost._one_row import plain_row
+
+if TYPE_CHECKING:
+    import shap
 
 _RAW = Link.identity
 _STAGED_VALUES = 2**23  # how many are worked out ahead
@@ -102,6 +106,48 @@ class ForestModel(FittedModel):
     def predict_raw(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
         """The summed scores: one per row, or with several outputs, one per row and output."""
         return _squeezed(self._evaluate(X, _RAW, rounds, base_margin))
+
+    def _explain(self, X: Any, interactions: bool, rounds: int | None, margins: Any) -> Floats:
+        forest, table, threads = self._prepare(X)
+        rounds = self._rounds(rounds)
+        offsets = 0 if margins is None else self._margins(margins, table.rows)
+        values = self._so_far(forest.explain(table, rounds, interactions, threads), rounds)
+        baselines = values[..., -1, -1] if interactions else values[..., -1]
+        baselines += offsets
+        return _squeezed(values)
+
+    def predict_contributions(
+        self, X: Any, *, rounds: int | None = None, base_margin: Any = None
+    ) -> Floats:
+        """Exact SHAP values: one per column and then the baseline, which sum to `predict_raw`.
+
+        The shape is (rows, columns + 1), or with several outputs, (rows, outputs, columns + 1).
+        """
+        return self._explain(X, False, rounds, base_margin)
+
+    def predict_interactions(
+        self, X: Any, *, rounds: int | None = None, base_margin: Any = None
+    ) -> Floats:
+        """SHAP interaction values: symmetric squares whose lines sum to `predict_contributions`."""
+        return self._explain(X, True, rounds, base_margin)
+
+    def explain(
+        self, X: Any, *, rounds: int | None = None, base_margin: Any = None
+    ) -> "shap.Explanation":
+        """The contributions, with names and values, for shap's plots. It needs `shap`."""
+        import shap
+
+        values = self.predict_contributions(X, rounds=rounds, base_margin=base_margin)
+        numbers, shown = read_cells(X, self._schema, type(self).__name__)
+        classes = getattr(self, "classes_", range(values.shape[1]))
+        return shap.Explanation(
+            np.moveaxis(values[..., :-1], -1, 1),
+            base_values=values[..., -1],
+            data=numbers,
+            display_data=shown,
+            feature_names=column_labels(self._schema),
+            output_names=list(map(str, classes)) if values.ndim == 3 else None,
+        )
 
     def apply(self, X: Any, *, rounds: int | None = None) -> NDArray[np.int32]:
         """For each row and each of `trees_`, the node that the row ends in."""

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pyboost._core import Link
 from pyboost._intake.schema import Schema
 from pyboost._intake.targets import Floats
 from pyboost._one_row import OneRow
+from pyboost._settings import choice
 from pyboost.tree import Trees
 
 if TYPE_CHECKING:
@@ -70,6 +72,25 @@ class FittedModel(BaseEstimator):
         """Each column's share of the gain of all splits."""
         gains = self._fitted()[0].gain_by_column()
         return gains / gains.sum() if gains.any() else gains
+
+    def importances(self, kind: str = "gain") -> dict[Hashable, float]:
+        """By column, the total "gain" or "cover" of its splits, or the number of its "splits"."""
+        forest, schema = self._fitted()
+        totals = getattr(forest, f"{choice('kind', kind, ('gain', 'splits', 'cover'))}_by_column")()
+        return dict(zip(schema.names or range(schema.width), totals.tolist(), strict=True))
+
+    def trees_to_frame(self, backend: Any = "pandas") -> Any:
+        """A row for each node of `trees_`. `backend` is "pandas", "polars" or "pyarrow"."""
+        return self.trees_._to_frame(backend)
+
+    def trees_to_text(self) -> str:
+        """Every tree's rules. A row's score is its start plus `scale` times its leaf in each."""
+        start = f"start: {self._fitted()[0].start.tolist()}"
+        trees = (
+            f"tree {index} (output {tree.output}, scale {tree.scale:.6g}):\n{tree}"
+            for index, tree in enumerate(self.trees_)
+        )
+        return "\n\n".join([start, *trees]) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `pyboost.load`. If that fails, an earlier file stays."""

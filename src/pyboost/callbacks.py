@@ -2,10 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from itertools import accumulate, takewhile
+from numbers import Real
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from pyboost._settings import amount, count, limit
 
@@ -18,6 +22,7 @@ class Progress:
 
     Attributes:
         round: The round about to be taken, or just taken, from 0 and through any `init_model`.
+        rounds: The number that the model will have, unless the fit ends early.
         learning_rate: The rate from now on. A callback may set it.
         history: What `evals_result_` will hold, so far. In `cv`, the means over the folds.
     """
@@ -27,6 +32,7 @@ class Progress:
     history: History
     _began: float = field(repr=False)
     _model: Callable[[], Any] = field(repr=False)
+    rounds: int
 
     @property
     def seconds(self) -> float:
@@ -66,13 +72,18 @@ class LearningRateSchedule(Callback):
         else:
             raise ValueError(f"the schedule has {len(self.rates)} rates: too few")
 
-    def _rounds_to_cover(self, total_rate: float, first: int, most: int) -> int:
-        end = first + most
-        rates = (
+    def _rounds_to_cover(self, distance: float, first: int, most: int) -> int:
+        """How many rates sum to the distance, or if they fade first, to nearly all they can."""
+        end, sums = first + most, [0.0]
+        for rate in (
             map(self.rates, range(first, end)) if callable(self.rates) else self.rates[first:end]
-        )
-        sums = accumulate(amount("learning_rate", rate) for rate in rates)
-        return max(sum(1 for _ in takewhile(lambda so_far: so_far <= total_rate, sums)), 1)
+        ):
+            if isinstance(rate, Real) and rate < 0 and sums[-1] > 0:
+                break  # a decay that was meant for fewer rounds
+            sums.append(sums[-1] + amount("learning_rate", rate))
+            if sums[-1] >= distance:
+                return len(sums) - 1
+        return max(bisect_left(sums, 0.99 * sums[-1]), 1)
 
 
 class TimeBudget(Callback):
@@ -113,7 +124,25 @@ class _Function(Callback):
         return type(result).__name__ == "bool" and bool(result)
 
 
-class _Printer(Callback):
+def _latest_scores(history: History) -> list[str]:
+    return [
+        f"{name}-{metric}:{values[-1]:.6g}"
+        for name, by_metric in history.items()
+        for metric, values in by_metric.items()
+    ]
+
+
+class _Reporter(Callback):
+    """What `verbose` adds. It also hears of the self-tuning fit's trials."""
+
+    def after_trial(self, name: str, score: str) -> None:
+        print(f"[{name}]\t{score}", flush=True)
+
+    def close(self) -> None:
+        pass
+
+
+class _Printer(_Reporter):
     """Prints every `period` rounds, and the last round."""
 
     def __init__(self, period: int) -> None:
@@ -121,12 +150,7 @@ class _Printer(Callback):
         self._unprinted: str | None = None
 
     def after_round(self, progress: Progress) -> None:
-        scores = [
-            f"{name}-{metric}:{values[-1]:.6g}"
-            for name, by_metric in progress.history.items()
-            for metric, values in by_metric.items()
-        ]
-        self._unprinted = "\t".join([f"[{progress.round}]", *scores])
+        self._unprinted = "\t".join([f"[{progress.round}]", *_latest_scores(progress.history)])
         if progress.round % self._period == 0:
             self.after_fit(progress)
 
@@ -136,13 +160,45 @@ class _Printer(Callback):
         self._unprinted = None
 
 
-def _read_callbacks(given: Any, verbose: Any) -> list[Callback]:
+class _Bar(_Reporter):
+    def __init__(self) -> None:
+        from tqdm.auto import tqdm  # which looks for a notebook, and is slow to import
+
+        self._bar, self._has_begun = tqdm(unit="round"), False
+
+    def after_trial(self, name: str, score: str) -> None:
+        self._bar.set_postfix_str(f"{name} {score}")
+
+    def before_round(self, progress: Progress) -> None:
+        if not self._has_begun:
+            self._bar.reset(total=progress.rounds - progress.round)
+            self._has_begun = True
+
+    def after_round(self, progress: Progress) -> None:
+        # The last set's last metric is the one that early stopping watches.
+        for score in _latest_scores(progress.history)[-1:]:
+            self._bar.set_postfix_str(score, refresh=False)
+        self._bar.update()
+
+    def after_fit(self, progress: Progress) -> None:
+        self._bar.total = self._bar.n  # a notebook would show an early stop as a failure
+
+    def close(self) -> None:
+        self._bar.close()
+
+
+@contextmanager
+def _watching(given: Any, verbose: Any) -> Iterator[list[Callback]]:
     entries = [] if given is None else given
     if not isinstance(entries, list | tuple) or not all(
         isinstance(entry, Callback) or (callable(entry) and not isinstance(entry, type))
         for entry in entries
     ):
         raise TypeError(f"callbacks must be a list of Callback objects or functions, not {given!r}")
-    period = int(verbose) if isinstance(verbose, bool) else limit("verbose", verbose)
     callbacks = [entry if isinstance(entry, Callback) else _Function(entry) for entry in entries]
-    return callbacks + [_Printer(period)] * bool(period)
+    is_flag = isinstance(verbose, bool | np.bool_)
+    if not (period := int(verbose) if is_flag else limit("verbose", verbose)):
+        yield callbacks
+        return
+    with closing(_Bar() if is_flag else _Printer(period)) as reporter:
+        yield [*callbacks, reporter]

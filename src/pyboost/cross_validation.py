@@ -18,7 +18,7 @@ from pyboost._training.booster import Booster
 from pyboost._training.folds import Fold, fold_rows, split
 from pyboost._training.given import Given, Names
 from pyboost._training.settings import checked_settings, is_auto
-from pyboost.callbacks import Checkpoint, _read_callbacks
+from pyboost.callbacks import Callback, Checkpoint, _watching
 from pyboost.engine import BoostRanker
 
 
@@ -98,14 +98,21 @@ def cv(
         raise TypeError(f"cv takes a BoostRegressor, BoostClassifier or BoostRanker, not {model!r}")
     if qid is not None and not isinstance(model, BoostRanker):
         raise TypeError("qid is for a BoostRanker. To keep rows together in a fold, pass groups")
-    began, watchers = time.monotonic(), _read_callbacks(callbacks, verbose)
+    given = Given(X, y, sample_weight, base_margin, qid, groups=groups)
+    with _watching(callbacks, verbose) as watchers:
+        return _cross_validate(model, given, cv, watchers)
+
+
+def _cross_validate(
+    model: Booster, given: Given, splitter: Any, watchers: list[Callback]
+) -> CrossValidation:
+    began = time.monotonic()
     if any(isinstance(callback, Checkpoint) for callback in watchers):
         raise TypeError("cv cannot take a Checkpoint, which holds one model")
-    given = Given(X, y, sample_weight, base_margin, qid)
     settings, targets = checked_settings(vars(model)), model._targets(None)
-    raw = read_table(X)
+    raw = read_table(given.X)
     rows = targets.read_training(given, raw.rows)
-    folds = split(cv, given, groups, rows, raw.rows, targets.classes is not None, settings["seed"])
+    folds = split(splitter, given, rows, raw.rows, targets.classes is not None, settings["seed"])
 
     jobs, schemas, tables = [], [], []
     for fold in folds:
@@ -135,7 +142,7 @@ def cv(
         )
     mean = {name: np.array(curve) for name, curve in loop.history["validation_0"].items()}
     best = forests[0].rounds - 1
-    margins = None if base_margin is None else read_matrix(base_margin, raw.rows, "base_margin")
+    margins = None if given.margins is None else read_matrix(given.margins, raw.rows, "base_margin")
     return CrossValidation(
         mean,
         dict(zip(names, curves.std(axis=1), strict=True)),

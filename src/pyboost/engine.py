@@ -14,7 +14,7 @@ from pyboost._settings import amount
 from pyboost._training.booster import Booster
 from pyboost._training.given import Given, validation_sets
 from pyboost._training.targets import ClassTargets, Relevances
-from pyboost.callbacks import _read_callbacks
+from pyboost.callbacks import _watching
 from pyboost.cython_api import Loss
 
 
@@ -53,12 +53,13 @@ class _RowByRow(Booster):
                 pipelines pass.
             init_model: A fitted model of this class, or the path of one, to add rounds to.
             callbacks: `pyboost.callbacks`, or functions of a `Progress`, to run at each round.
-            verbose: Print the scores every this many rounds.
+            verbose: True for a progress bar, or a number to print the scores every so many rounds.
         """
         val = Given(X_val, y_val, sample_weight_val, base_margin_val)
         sets = validation_sets(eval_set, [sample_weight_eval_set, base_margin_eval_set, None], val)
         given = Given(X, y, sample_weight, base_margin, groups=groups)
-        return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
+        with _watching(callbacks, verbose) as watchers:
+            return self._fit(given, sets, init_model, watchers)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -230,7 +231,8 @@ class BoostRanker(NumericModel, Booster):
             eval_set, [sample_weight_eval_set, base_margin_eval_set, eval_qid], val
         )
         given = Given(X, y, sample_weight, base_margin, qid, groups=groups)
-        return self._fit(given, sets, init_model, _read_callbacks(callbacks, verbose))
+        with _watching(callbacks, verbose) as watchers:
+            return self._fit(given, sets, init_model, watchers)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
         """The mean NDCG of the queries."""

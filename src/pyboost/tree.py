@@ -1,16 +1,19 @@
 """A fitted tree, for reading."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from pyboost import _core
+from pyboost._display import LATEST_TIME, as_times, column_labels
 from pyboost._intake.schema import Schema
 
-_TESTS = ("value", "level", "target_mean", "count")
+_TESTS = ("value", "level", "target_mean", "count", None)  # by FeatureKind, with -1 for a leaf
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +52,23 @@ class Tree:
     scale: float
     _schema: Schema = field(repr=False)
 
-    def _condition(self, node: int) -> str:
-        column, names = self.feature[node], self._schema.names
+    def condition(self, node: int, digits: int | None = None) -> str:
+        """What sends a row left at a split, with its threshold in full or to so many `digits`."""
+        column, names, test = self.feature[node], self._schema.names, self.test[node]
         columns = [c for c in (column, self.partner[node]) if c >= 0]
         name = ", ".join(f"x[{c}]" if names is None else repr(names[c]) for c in columns)
-        test = self.test[node]
         if test == "level":
             condition = f"{name} not in {self.right_levels[node]}"
             return condition + ("" if self.missing_left[node] else " and seen in training")
-        subject = name if test == "value" else f"{test}({name})"
-        unit = " microseconds" if column in self._schema.kinds else ""
-        condition = f"{subject} <= {float(self.threshold[node])!r}{unit}"
-        return condition + (" or missing" if self.missing_left[node] and test == "value" else "")
+        threshold = float(self.threshold[node])
+        if threshold == math.inf and not self.missing_left[node]:
+            return f"{name} is not missing"
+        text = repr(threshold) if digits is None else f"{threshold:.{digits}g}"
+        if test != "value":
+            return f"{test}({name}) <= {text}"
+        if column in self._schema.kinds and abs(threshold) < LATEST_TIME:
+            text = str(as_times(np.array([threshold]), self._schema.kinds[column])[0])
+        return f"{name} <= {text}" + (" or missing" if self.missing_left[node] else "")
 
     def __str__(self) -> str:
         lines = []
@@ -72,7 +80,7 @@ class Tree:
             if self.feature[node] < 0:
                 lines.append("  " * depth + f"{self.value[node]:.6g}")
                 continue
-            lines.append("  " * depth + f"if {self._condition(node)}:")
+            lines.append("  " * depth + f"if {self.condition(node)}:")
             pending += [(self.right[node], depth + 1, True), (self.left[node], depth + 1, False)]
         return "\n".join(lines)
 
@@ -88,27 +96,27 @@ class Stump(NamedTuple):
 
 def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
     nodes, output, scale = forest.tree(index)
-    columns, partners = np.full((2, len(nodes)), -1)
+    features, places = np.unique(nodes["feature"], return_inverse=True)
     pairs = forest.pair_columns
-    tests: list[str | None] = [None] * len(nodes)
-    thresholds = np.full(len(nodes), np.nan)
+    described = [
+        (*forest.feature(feature)[:2], pairs.get(feature, (-1, -1))[1])
+        if feature >= 0
+        else (-1, -1, -1)
+        for feature in features.tolist()
+    ]
+    columns, kinds, partners = np.array(described, np.intp)[places].T
+    is_level = kinds == _core.FeatureKind.level
     right_levels: list[list[Hashable]] = [[] for _ in range(len(nodes))]
-    for node in np.flatnonzero(nodes["feature"] >= 0).tolist():
-        column, kind, _, _ = forest.feature(nodes["feature"][node])
-        columns[node], tests[node] = column, _TESTS[kind]
-        partners[node] = pairs.get(nodes["feature"][node], (-1, -1))[1]
-        if tests[node] == "level":
-            # An imported model may know its levels only by their codes.
-            codes = forest.right_levels(index, node).tolist()
-            known = list(schema.levels[column].codes) if column in schema.levels else None
-            right_levels[node] = [known[code] for code in codes] if known else codes
-        else:
-            thresholds[node] = nodes["threshold"][node]
+    for node in np.flatnonzero(is_level).tolist():
+        # An imported model may know its levels only by their codes.
+        codes = forest.right_levels(index, node).tolist()
+        known = list(schema.levels[columns[node]].codes) if columns[node] in schema.levels else None
+        right_levels[node] = [known[code] for code in codes] if known else codes
     return Tree(
         feature=columns,
         partner=partners,
-        test=tests,
-        threshold=thresholds,
+        test=[_TESTS[kind] for kind in kinds.tolist()],
+        threshold=np.where(is_level | (kinds < 0), np.nan, nodes["threshold"]),
         right_levels=right_levels,
         missing_left=nodes["missing_left"] != 0,
         left=nodes["left"],
@@ -139,6 +147,35 @@ class Trees(Sequence[Tree]):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         return read_tree(self._forest, range(len(self))[index], self._schema)
+
+    def _to_frame(self, backend: Any) -> Any:
+        trees, labels = self[:], [*column_labels(self._schema), None]
+        sizes = [len(tree.value) for tree in trees]
+
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([getattr(tree, name) for tree in trees] or [np.zeros(0, int)])
+
+        def repeated(name: str) -> NDArray[Any]:
+            return np.repeat([getattr(tree, name) for tree in trees], sizes)
+
+        conditions = [
+            test and tree.condition(node) for tree in trees for node, test in enumerate(tree.test)
+        ]
+        texts = {
+            "column": [labels[column] for column in joined("feature").tolist()],
+            "partner": [labels[column] for column in joined("partner").tolist()],
+            "test": [test for tree in trees for test in tree.test],
+            "condition": conditions,
+        }
+        numbers = ("threshold", "missing_left", "left", "right", "value", "gain", "cover")
+        columns = {
+            "tree": np.repeat(np.arange(len(trees)), sizes),
+            "node": np.array([node for size in sizes for node in range(size)]),
+            **texts,
+            **{name: joined(name) for name in numbers},
+            **{name: repeated(name) for name in ("output", "scale")},
+        }
+        return nw.from_dict(columns, backend=backend).to_native()
 
     def __repr__(self) -> str:
         return f"<{len(self)} trees>"

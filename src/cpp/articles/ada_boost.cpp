@@ -44,6 +44,9 @@ Forest AdaBoost::to_forest(size_t features) const {
     Node& root = tree.branch(0, stump.feature);
     root.threshold = stump.threshold;
     root.gain = std::abs(stump.alpha);
+    root.cover = stump.rows_below + stump.rows_above;
+    tree.nodes[root.left].cover = stump.rows_below;
+    tree.nodes[root.right].cover = stump.rows_above;
     tree.nodes[root.left].value = -stump.polarity;
     tree.nodes[root.right].value = stump.polarity;
   }

@@ -53,7 +53,10 @@ std::optional<StumpSearch::Result> StumpSearch::best_stump(Vector y, Vector weig
   if (!best) return std::nullopt;
   const Stump stump{static_cast<int>(best->feature),
                     threshold_after(X_, best->feature, columns_[best->feature], best->position),
-                    best->polarity};
+                    best->polarity,
+                    0,
+                    best->position + size_t{1},
+                    X_.size() - best->position - 1};
 
   // Summed afresh: the running sum's rounding would swamp an error near zero.
   double error = 0;

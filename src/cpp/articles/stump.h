@@ -13,7 +13,8 @@ struct Stump {
   int feature = 0;
   double threshold = 0;
   int polarity = 1;
-  double alpha = 0;  // its say in the vote
+  double alpha = 0;                       // its say in the vote
+  size_t rows_below = 0, rows_above = 0;  // in training, for explanations
 
   int predict(Matrix::RowView x) const { return (2 * (x[feature] > threshold) - 1) * polarity; }
 };

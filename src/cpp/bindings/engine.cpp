@@ -123,7 +123,9 @@ class Trainer {
 
   // These three describe the first task.
   size_t linear_rounds() const { return open()[0].linear_rounds(); }
-  std::vector<double> gain_by_column() const { return open()[0].forest().gain_by_column(); }
+  std::vector<double> gain_by_column() const {
+    return open()[0].forest().sum_by_column(&Node::gain);
+  }
   size_t node_count() const { return open()[0].node_count(); }
 
   void close() { boosters_.reset(); }

@@ -89,12 +89,24 @@ py::array_t<double> derivatives(const PyLoss& self, const PyDataset& given,
 
 // How many rows the table stands for, and what one adds to a leaf's Hessian at the best constant.
 std::pair<double, double> average_row(const PyLoss& self, const PyDataset& given) {
-  const Dataset data = dataset_of(given);
+  Dataset data = dataset_of(given);
   check_dataset(data, *self.loss);
+  const std::vector<double> tamed = data.weights.tamed();
+  if (!tamed.empty()) data.weights = Weights(data.rows(), tamed);
   ThreadPool pool(1);
   const std::vector<double> start = find_start(*self.loss, data, true, pool);
   const double rows = data.weights.observations();
   return {rows, total_hessian(start, *self.loss, data, pool) / rows};
+}
+
+// The weights, with any few overwhelming ones brought down.
+py::array_t<double> tamed_weights(const Array<double>& weights) {
+  if (weights.size() == 0 ||
+      !std::ranges::all_of(span_of(weights), [](double w) { return w > 0; })) {
+    throw py::value_error("expected positive weights");
+  }
+  const std::vector<double> tamed = Weights(weights.size(), span_of(weights)).tamed();
+  return tamed.empty() ? py::array_t<double>(weights) : array_of(tamed);
 }
 
 }  // namespace
@@ -120,6 +132,7 @@ Dataset dataset_of(const PyDataset& given) {
 }
 
 void bind_loss(py::module_& module) {
+  module.def("tamed", &tamed_weights, "weights"_a);
   bind_class<PyLoss>(module, "Loss")
       .def(py::init([](const std::string& name, size_t size, const std::vector<double>& shape) {
              return PyLoss{built_in(name, size, shape)};

@@ -116,6 +116,10 @@ auto reading(auto read) {
   return [read](const Model& self) { return read(self.forest); };
 }
 
+auto summing(double Node::* field) {
+  return reading([field](const Forest& forest) { return array_of(forest.sum_by_column(field)); });
+}
+
 }  // namespace
 
 py::object to_python(Forest forest) { return py::cast(std::make_unique<Model>(std::move(forest))); }
@@ -141,7 +145,9 @@ void bind_model(py::module_& module) {
       .def_property_readonly("tree_count", reading([](const Forest& f) { return f.trees.size(); }))
       .def_property_readonly("rounds", reading([](const Forest& f) { return f.rounds(); }))
       .def_property_readonly("node_count", reading([](const Forest& f) { return f.node_count(); }))
-      .def("gain_by_column", reading([](const Forest& f) { return array_of(f.gain_by_column()); }))
+      .def("gain_by_column", summing(&Node::gain))
+      .def("cover_by_column", summing(&Node::cover))
+      .def("splits_by_column", summing(nullptr))
       .def("tree",
            [](const Model& self, size_t index) {
              const Tree& tree = self.forest.trees.at(index);

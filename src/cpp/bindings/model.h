@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bindings/common.h"
+#include "predict/explainer.h"
 #include "predict/scorer.h"
 
 namespace pyboost::bindings {
@@ -15,6 +16,7 @@ struct Model {
 
   const Forest forest;
   const Scorer scorer;
+  const Lazy<Explainer> explainer{};
 };
 
 // Links arrive as plain integers, which convert much faster than an enum does.

@@ -34,6 +34,19 @@ py::array_t<int32_t> find_leaves(const Model& model, const PyTable& X, size_t ro
   return nodes;
 }
 
+// By row and output, and then by column and baseline, once or for interactions twice.
+py::object explain(const Model& model, const PyTable& X, size_t rounds, bool interactions,
+                   size_t threads) {
+  std::vector shape{X.table.rows(), model.forest.outputs(), model.forest.width + 1};
+  if (interactions) shape.push_back(shape.back());
+  // Pages of zeros cost nothing until they are written, and most of a wide table's are not.
+  py::array_t<double> values = py::module_::import("numpy").attr("zeros")(shape);
+  without_gil(threads, [&, out = values.mutable_data()](ThreadPool& pool) {
+    model.explainer.get(model.forest).explain(X.table, rounds, interactions, out, pool);
+  });
+  return values;
+}
+
 // Advances `scores` through some rounds, and returns the answers after each.
 py::list stage(const Model& model, const PyTable& X, py::array_t<double, py::array::c_style> scores,
                size_t first_round, size_t end_round, int link, size_t threads) {
@@ -125,6 +138,7 @@ void bind_prediction(py::module_& module, py::class_<Model>& model) {
       .def("find_leaves", &find_leaves, "X"_a, "rounds"_a, "threads"_a)
       .def("stage", &stage, "X"_a, "scores"_a.noconvert(), "first_round"_a, "end_round"_a, "link"_a,
            "threads"_a)
+      .def("explain", &explain, "X"_a, "rounds"_a, "interactions"_a, "threads"_a)
       .def("predictor", &predictor, "link"_a);
 }
 

@@ -84,6 +84,17 @@ uint64_t digest(const PyTable& self) {
   return sum;
 }
 
+// A hash of each row, which a copy in single precision shares.
+py::array_t<uint64_t> row_digests(const PyTable& self) {
+  std::vector<uint64_t> sums(self.table.rows());
+  for_each_cell(self.table, [&](size_t row, size_t column, double cell) {
+    if (cell == 0) return;
+    const double rounded = std::abs(cell) < 1e7 ? static_cast<float>(cell) : cell;
+    sums[row] += Random(column).branch(0).bits(std::isnan(cell) ? 0 : sort_key(rounded));
+  });
+  return array_of(sums);
+}
+
 }  // namespace
 
 std::optional<ValueType> value_type(const py::array& array) {
@@ -104,6 +115,7 @@ void bind_table(py::module_& module) {
       .def_property_readonly("width", [](const PyTable& self) { return self.table.width(); })
       .def("to_matrix", &to_matrix)
       .def("digest", &digest)
+      .def("row_digests", &row_digests)
       .def("select", [](const PyTable& self, const Array<Row>& rows) {
         const py::array_t<Row> own(rows.size(), rows.data());  // checked once, so kept private
         return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own)};

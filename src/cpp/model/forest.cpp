@@ -116,17 +116,18 @@ std::vector<uint32_t> Forest::pair_features() const {
   return indices;
 }
 
-std::vector<double> Forest::gain_by_column() const {
-  std::vector<double> gains(width);
+std::vector<double> Forest::sum_by_column(double Node::* field) const {
+  std::vector<double> sums(width);
   for (const Tree& tree : trees) {
     for (const Node& node : tree.nodes) {
       if (node.is_leaf()) continue;
       const Feature& feature = features[node.feature];
-      gains[feature.column] += feature.pairs ? node.gain / 2 : node.gain;
-      if (feature.pairs) gains[feature.pairs->columns.second] += node.gain / 2;
+      const double amount = (field ? node.*field : 1) / (feature.pairs ? 2 : 1);
+      sums[feature.column] += amount;
+      if (feature.pairs) sums[feature.pairs->columns.second] += amount;
     }
   }
-  return gains;
+  return sums;
 }
 
 }  // namespace pyboost

@@ -32,8 +32,9 @@ struct Forest {
   // The features that read two columns.
   std::vector<uint32_t> pair_features() const;
 
-  // The summed gain of the splits on each input column. A pair's columns get half each.
-  std::vector<double> gain_by_column() const;
+  // For each input column, the sum of a field over its splits, or with no field, their number. A
+  // pair's columns get half each.
+  std::vector<double> sum_by_column(double Node::* field) const;
 };
 
 // Throws std::invalid_argument, saying that the model is damaged, unless `holds`.

@@ -1,6 +1,7 @@
 #include "predict/scorer.h"
 
 #include <array>
+#include <atomic>
 #include <stdexcept>
 
 #include "predict/sliced_block.h"
@@ -52,17 +53,6 @@ size_t Scorer::useful_threads(size_t rows) const {
                           1);
 }
 
-// Threads that race each compile their own, and all but one drop it. A lock could be left held in a
-// forked child.
-const SlicedForest& Scorer::sliced() const {
-  const SlicedForest* known = sliced_;
-  if (known) return *known;
-  auto compiled = std::make_unique<const SlicedForest>(forest_, trees_);
-  if (!sliced_.compare_exchange_strong(known, compiled.get())) return *known;
-  sliced_owner_ = std::move(compiled);
-  return *sliced_;
-}
-
 // Calls visit(block, rows, scores) with each block loaded, and with room for its scores.
 template <class Visit>
 void Scorer::for_each_block(const FeatureTable& input, ThreadPool& pool, const Visit& visit) const {
@@ -72,7 +62,7 @@ void Scorer::for_each_block(const FeatureTable& input, ThreadPool& pool, const V
   const Method method = forced;
   const bool slices =
       method == Method::fastest ? slicing < walking : method == Method::slice && can_slice_;
-  const SlicedForest* compiled = slices ? &sliced() : nullptr;
+  const SlicedForest* compiled = slices ? &sliced_.get(forest_, trees_) : nullptr;
   const PlaneKernels& kernels = plane_kernels();
   const size_t block_rows =
       slices ? kernels.block_rows : std::min(Walker::kBlockRows, table.rows());

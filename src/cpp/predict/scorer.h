@@ -3,14 +3,13 @@
 // and in any batch. Any number of threads may use one scorer.
 #pragma once
 
-#include <atomic>
-#include <memory>
 #include <span>
 
 #include "model/forest.h"
 #include "model/link.h"
 #include "predict/sliced_forest.h"
 #include "predict/walker.h"
+#include "runtime/lazy.h"
 
 namespace pyboost {
 
@@ -52,15 +51,13 @@ class Scorer {
   size_t trees_in(size_t rounds) const;
   size_t cycles_to_walk(size_t rows) const;
   size_t cycles_to_slice(size_t rows) const;
-  const SlicedForest& sliced() const;
 
   const Forest& forest_;
   Range trees_;
   Walker walker_;
   bool can_slice_ = true;
   // Compiled when first wanted, so that fitting, loading and serving single rows need not wait.
-  mutable std::atomic<const SlicedForest*> sliced_{nullptr};
-  mutable std::unique_ptr<const SlicedForest> sliced_owner_;
+  Lazy<SlicedForest> sliced_;
 };
 
 }  // namespace pyboost

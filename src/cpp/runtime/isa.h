@@ -7,6 +7,13 @@
 // For kernels and what they call: code is compiled for a level only if it is inlined into it.
 #define PYBOOST_INLINE __attribute__((always_inline))
 
+// Before a loop whose arrays do not overlap, where the compiler cannot see that.
+#ifdef __clang__
+#define PYBOOST_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define PYBOOST_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #ifdef __x86_64__
 #define PYBOOST_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define PYBOOST_AVX512 \

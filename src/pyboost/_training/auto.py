@@ -13,14 +13,15 @@ from typing import Any, TypeAlias
 from pyboost._intake.schema import Schema
 from pyboost._training.judge import Judge
 from pyboost._training.loop import Job, Loop
-from pyboost._training.search import Candidate, Findings, Search, Trial
+from pyboost._training.search import Candidate, Findings, Search
 from pyboost._training.settings import checked_settings, given_settings
 from pyboost._training.shapes import SHAPES
-from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Printer
+from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Reporter
 
 Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
 
 _LEAST_STEP, _PLANNED_ROUNDS, _MOST_ROUNDS = 0.008, 1500, 20_000
+_VOTES = 6
 _STRETCH = 1.2  # more rows and smaller steps both put overfitting off
 _PLANNED_SHARE = 0.75  # of the nodes allowed; trees are larger than in the trials, on more rows
 _HAVE_CURVATURE = ("squared_error", "log_loss", "exponential", "poisson", "gamma", "tweedie")
@@ -54,24 +55,27 @@ class Tuner:
         return self.schema.names or range(self.schema.width)
 
     def choose(self, job: Job, folds: Sequence[Job], judge: Judge | None) -> Choices:
-        """There is no judge, and no fold, if the rows are too few to hold any out."""
-        candidates, nodes = self._candidates(job), _PLANNED_SHARE * _most_nodes(job)
+        """With no judge, as when no rows can be held out, it takes one plain booster."""
+        if judge is None:
+            shape = {"name": "plain", "weight": 1.0, "score": math.nan, "n_estimators": 100}
+            shapes = [shape | {"learning_rate": self.settings["learning_rate"]}]
+            return {"metric": None, "score": math.nan, "folds": 0, "pairs": [], "shapes": shapes}
+        nodes = _PLANNED_SHARE * _most_nodes(job)
         budgets = (c.seconds for c in self.callbacks if isinstance(c, TimeBudget))
         budget = min(budgets, default=math.inf)
-        if judge is None:
-            findings = Findings([Trial(candidates[0], rounds=10, distance=1.5)], [1.0])
-        else:
-            search = Search(
-                folds,
-                judge,
-                self.settings["early_stopping_rounds"],
-                self.settings["threads"],
-                most_nodes=nodes / _STRETCH,
-                deadline=self.began + budget / 2,
-                is_verbose=any(isinstance(callback, _Printer) for callback in self.callbacks),
-            )
-            may_pair = job.settings["interaction_groups"] is None and job.earlier is None
-            findings = search.run(candidates, may_pair)
+        search = Search(
+            folds,
+            judge,
+            self.settings["early_stopping_rounds"],
+            self.settings["threads"],
+            # Several shapes would have to share a schedule, and each would get too little of it.
+            votes=1 if self._schedule else _VOTES,
+            most_nodes=nodes / _STRETCH,
+            deadline=self.began + budget / 2,
+            reporters=[c for c in self.callbacks if isinstance(c, _Reporter)],
+        )
+        may_pair = job.settings["interaction_groups"] is None and job.earlier is None
+        findings = search.run(self._candidates(job), may_pair)
         is_hurried = time.monotonic() - self.began > budget / 4
         rates = _rates(findings, 0 if is_hurried else nodes)
         shapes = []
@@ -82,7 +86,7 @@ class Tuner:
             pace = {"n_estimators": rounds, "learning_rate": rate}
             shapes.append(found | pace | trial.candidate.settings)
         return {
-            "metric": judge and judge.name,
+            "metric": judge.name,
             "score": findings.score,
             "folds": len(folds),
             "pairs": [(self._names[a], self._names[b]) for a, b in findings.pairs],
@@ -113,18 +117,17 @@ class Tuner:
         """Turns the loop's jobs into the chosen model."""
         shapes = [shape for shape in choices["shapes"] if shape["weight"]]
         rate = loop.learning_rate = max(shapes, key=lambda shape: shape["weight"])["learning_rate"]
-        if self._schedule:
-            # The members share the schedule's rates, so their turns go by how far each must go.
-            paces = [(shape["n_estimators"] * shape["learning_rate"], 1) for shape in shapes]
-            distance = math.fsum(turns for turns, _ in paces)
-            loop.rounds = self._schedule._rounds_to_cover(distance, loop.first_round, _MOST_ROUNDS)
-        else:
-            paces = [(shape["n_estimators"], shape["learning_rate"] / rate) for shape in shapes]
-            loop.rounds = sum(shape["n_estimators"] for shape in shapes)
         members = [
-            shape | {"rounds": turns, "rate_factor": factor}
-            for shape, (turns, factor) in zip(shapes, paces, strict=True)
+            shape | {"rounds": shape["n_estimators"], "rate_factor": shape["learning_rate"] / rate}
+            for shape in shapes
         ]
+        loop.rounds = sum(shape["n_estimators"] for shape in shapes)
+        if self._schedule:
+            distance = loop.rounds * rate
+            loop.rounds = self._schedule._rounds_to_cover(distance, loop.first_round, _MOST_ROUNDS)
+        if loop.patience:
+            # It suited the trials' longer steps. This fit takes all its rounds, and keeps the best.
+            loop.patience = loop.rounds + 1
         changes = {"members": members, "first_round": loop.first_round}
         if choices["pairs"]:
             changes["pairs"] = [tuple(map(self._names.index, pair)) for pair in choices["pairs"]]

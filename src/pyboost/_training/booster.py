@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.utils import Tags
 
 from pyboost import _core, _file
@@ -16,6 +17,7 @@ from pyboost._training.auto import Choices, Tuner
 from pyboost._training.checkpoint import find_checkpoint, resume
 from pyboost._training.constraints import interaction_groups, monotone_directions
 from pyboost._training.continuing import read_earlier, require_compatible
+from pyboost._training.copies import are_trained_on
 from pyboost._training.folds import folds_to_tune, units_of
 from pyboost._training.given import Given, Names
 from pyboost._training.judge import Judge
@@ -137,6 +139,10 @@ class Booster(ForestModel):
         if not folds:
             return None
         held = Rows.joined([fold.validation[0][1] for fold in folds])
+        if targets.classes is not None and len(np.unique(held.y)) == 1:
+            return None  # they would only reward ever more certainty
+        if held.weights is not None:
+            held = replace(held, weights=_core.tamed(held.weights))
         loss = self._objective().loss(targets.size(held), held)
         is_custom = not isinstance(self.objective, str)
         if is_custom and self.eval_metric is None and loss.metric in _BORROWED:
@@ -177,11 +183,12 @@ class Booster(ForestModel):
         training: Rows,
     ) -> list[Job]:
         """The jobs that a self-tuning fit tries its shapes on."""
-        if self.cv is None and job.validation:
-            last = job.validation[-1][0]
-            # The training table, passed again to watch its loss, cannot judge a model of it.
-            if last is table or last.rows != table.rows or last.digest() != table.digest():
-                return [replace(job, validation=job.validation[-1:])]
+        if (
+            self.cv is None
+            and job.validation
+            and not are_trained_on(*job.validation[-1], table, training)
+        ):
+            return [replace(job, validation=job.validation[-1:])]
         objective, stratify = self._objective(), targets.classes is not None
         return [
             replace(
@@ -241,7 +248,9 @@ class Booster(ForestModel):
         loop.first_round = 0 if earlier is None else earlier.forest.rounds
 
         tuner, choices = Tuner(vars(self), settings, schema, callbacks, began), None
-        tuning = sorted(tuner.given) if tunes else None
+        tuning = (
+            (sorted(tuner.given), self.cv, units_of(training, given, raw.rows)) if tunes else None
+        )
         digest, saved = find_checkpoint(loop, callbacks, objective, tuning)
         if tunes:
             if saved:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,11 @@ def _digest(loop: Loop, objective: Objective, tuning: Any) -> str:
     custom = getattr(objective.custom, "__qualname__", type(objective.custom).__name__)
     aims = objective.name, objective.shape, custom, [metric.name for metric in loop.metrics]
     digest = hashlib.sha256(repr([job.settings, job.level_counts, job.start, aims]).encode())
-    digest.update(b"" if tuning is None else repr(tuning).encode())
+    if tuning is not None:
+        given, splitter, units = tuning
+        # A generator's repr has its address, which another process would not repeat.
+        digest.update(repr([given, isinstance(splitter, Iterator) or splitter]).encode())
+        digest.update(b"" if units is None else units.astype(np.int64).data)
     for table, *parts in [job.training, *(rows.of(table) for table, rows in job.validation)]:
         digest.update(repr((table.rows, table.digest(), [part is None for part in parts])).encode())
         for part in parts:
@@ -49,7 +53,7 @@ def find_checkpoint(
 ) -> tuple[str | None, _file.Contents | None]:
     """The fit's hash, if it writes checkpoints, and the latest of those.
 
-    `tuning` is what more decides a self-tuning fit, and None for a plain one.
+    For a self-tuning fit, `tuning` has the names of the given settings, `cv` and the rows' groups.
     """
     paths = [callback.path for callback in callbacks if isinstance(callback, Checkpoint)]
     if not paths:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyboost import _core
 from pyboost._intake.targets import read_groups
 from pyboost._settings import count
+from pyboost._training.copies import originals
 from pyboost._training.given import Given
 from pyboost._training.rows import Rows, shuffled_by_stratum
 
@@ -45,17 +46,20 @@ def _positions(indices: Any, rows: int) -> NDArray[np.intp]:
 
 
 def split(
-    splitter: Any, given: Given, groups: Any, rows: Rows, total: int, stratify: bool, seed: int
+    splitter: Any, given: Given, rows: Rows, total: int, stratify: bool, seed: int
 ) -> list[Fold]:
     from sklearn.model_selection import check_cv  # slow to import, and only cv needs it
 
-    if groups is None:
-        groups = given.qid
+    groups = given.qid if given.groups is None else given.groups
     if isinstance(splitter, Integral):
         kept = np.arange(total) if rows.positions is None else rows.positions
         numbers = None if groups is None else read_groups(groups, total, "groups")[kept]
         folds = _even_folds(count("cv", splitter, 2), rows, numbers, stratify, seed)
         return [(kept[train], kept[test]) for train, test in folds]
+    if isinstance(splitter, list | tuple) and any(
+        not hasattr(f, "__len__") or len(f) != 2 for f in splitter
+    ):
+        raise ValueError("a list for cv must hold (train, test) pairs of positions")
     X = given.X if hasattr(given.X, "shape") else np.empty((total, 0))
     splits = check_cv(splitter, given.y, classifier=stratify).split(X, given.y, groups)
     if folds := [(_positions(train, total), _positions(test, total)) for train, test in splits]:
@@ -102,20 +106,29 @@ def folds_to_tune(
     With no splitter, each holds out a sixth. The more rows there are, the fewer folds it takes.
     """
     if splitter is not None:
-        folds = split(splitter, given, given.groups, rows, table.rows, stratify, seed)
+        folds = split(splitter, given, rows, table.rows, stratify, seed)
         return [fold_rows(fold, rows, table.rows) for fold in folds]
-    members, strata = rows.strata(units_of(rows, given, table.rows), stratify)
+    units = units_of(rows, given, table.rows)
+    members, strata = rows.strata(
+        originals(table, rows, stratify) if units is None else units, stratify
+    )
     order = shuffled_by_stratum(strata, seed)
     order = order[np.bincount(strata)[strata[order]] > 1]  # a class of one row is always trained on
+    # Each class is dealt from the first part, so that the first folds hold out even the rarest.
     parts = np.full(len(strata), -1)
-    parts[order] = np.arange(len(order)) % _PARTS
-
-    wanted = next((folds for most, folds in _FOLDS_BY_ROWS if len(rows.y) < most), 1)
-    outputs = rows.y.max() + 1 if stratify else rows.y[0].size
-    if len(rows.y) * table.width * int(outputs) > _COSTLY_CELLS:
-        wanted = min(wanted, 2)
-    # Groups of very different sizes could leave a few folds with next to nothing to judge by.
+    parts[order] = (np.arange(len(order)) - np.searchsorted(strata[order], strata[order])) % _PARTS
     sizes = np.bincount(parts[members] + 1, minlength=_PARTS + 1)[1:]
-    enough = np.searchsorted(np.cumsum(sizes), wanted * sizes.mean() / 2) + 1
-    held = (parts[members] == part for part in range(min(max(wanted, int(enough)), len(order))))
+
+    wanted = _fold_count(rows, table.width, stratify)
+    # Groups of very different sizes could leave a few folds with next to nothing to judge by.
+    enough = int(np.searchsorted(np.cumsum(sizes), wanted * sizes.mean() / 2)) + 1
+    held = (parts[members] == part for part in range(max(wanted, enough)) if sizes[part])
     return [(rows.select(~is_held), rows.select(is_held)) for is_held in held]
+
+
+def _fold_count(rows: Rows, width: int, has_classes: bool) -> int:
+    count, outputs = len(rows.y), int(rows.y.max() + 1 if has_classes else rows.y[0].size)
+    # Where one class is nearly all, it is the other rows that tell models apart.
+    telling = min(count, 20 * (count - int(np.bincount(rows.y).max()))) if has_classes else count
+    wanted = next((folds for most, folds in _FOLDS_BY_ROWS if telling < most), 1)
+    return min(wanted, 2) if count * width * outputs > _COSTLY_CELLS else wanted

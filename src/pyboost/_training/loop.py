@@ -87,7 +87,14 @@ class Loop:
                 self._watch(
                     trainer,
                     callbacks,
-                    Progress(first, self.learning_rate, self.history, began, model),
+                    Progress(
+                        first,
+                        self.learning_rate,
+                        self.history,
+                        began,
+                        model,
+                        self.first_round + self.rounds,
+                    ),
                 )
             else:
                 trainer.add_rounds(self.rounds - self._done, self.learning_rate)

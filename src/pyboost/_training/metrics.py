@@ -15,7 +15,7 @@ from pyboost._intake.targets import Floats
 from pyboost._training.objective import by_row, user_arguments
 from pyboost._training.rows import Rows
 
-_HIGHER_IS_BETTER = {"auc", "average_precision", "ndcg"}
+HIGHER_IS_BETTER = {"auc", "average_precision", "ndcg"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class BuiltInMetric:
 
     @property
     def is_maximised(self) -> bool:
-        return self.for_core[0] in _HIGHER_IS_BETTER
+        return self.for_core[0] in HIGHER_IS_BETTER
 
 
 @dataclass(frozen=True)

@@ -57,12 +57,11 @@ class Rows:
         self, units: NDArray[Any] | None, stratify: bool
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """What is dealt out as one: which each row belongs to, and the stratum of each."""
+        classes = self.y.astype(np.intp) if stratify else np.zeros(len(self.y), np.intp)
         if units is None:
-            return np.arange(len(self.y)), self.y.astype(np.intp) if stratify else np.zeros(
-                len(self.y), np.intp
-            )
-        distinct, members = np.unique(units, return_inverse=True)
-        return members, np.zeros(len(distinct), np.intp)
+            return np.arange(len(classes)), classes
+        _, firsts, members = np.unique(units, return_index=True, return_inverse=True)
+        return members, classes[firsts]
 
     def hold_out(
         self, share: float, units: NDArray[Any] | None, stratify: bool, seed: int
@@ -102,7 +101,7 @@ class Rows:
 
 def shuffled_by_stratum(strata: NDArray[Any], seed: int) -> NDArray[np.intp]:
     order = np.random.RandomState(seed % 2**32).permutation(len(strata))
-    return np.take(order, np.argsort(strata[order], kind="stable"))
+    return np.asarray(order[np.argsort(strata[order], kind="stable")], np.intp)
 
 
 def _draw_held(strata: NDArray[Any], share: float, seed: int, unit: str) -> NDArray[np.bool_]:

@@ -1,10 +1,9 @@
 """The self-tuning fit's search: it tries each shape of tree on folds, and weighs them."""
 
-import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -14,12 +13,12 @@ from pyboost import _core
 from pyboost._intake.targets import Floats
 from pyboost._training.judge import Judge
 from pyboost._training.loop import Job
+from pyboost.callbacks import _Reporter
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
 _MOST_ROUNDS, _DOUBLING_ROUNDS, _HIGHEST_RATE = 160, 100, 0.6
 _MOST_PAIRS = 36
-_VOTES = 6
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,9 @@ class Trial:
     candidate: Candidate
     rounds: int
     distance: float  # the sum of their rates
-    nodes: int = 0
-    score: float = math.nan
-    # By output and held-out row, with the folds end to end.
-    scores: Floats = field(default_factory=lambda: np.empty(0))
+    nodes: int
+    score: float
+    scores: Floats  # by output and held-out row, with the folds end to end
     gains: Sequence[float] = ()  # by column
 
     @property
@@ -51,8 +49,8 @@ class Trial:
 class Findings:
     trials: list[Trial]
     weights: list[float]
-    score: float = math.nan  # of the trials' weighted mean
-    pairs: Pairs = field(default_factory=list)
+    score: float  # of the trials' weighted mean
+    pairs: Pairs
 
 
 @dataclass(frozen=True)
@@ -61,9 +59,10 @@ class Search:
     judge: Judge
     patience: int  # 0 for the usual
     threads: int
+    votes: int
     most_nodes: float  # for all the trials that get a weight
     deadline: float
-    is_verbose: bool
+    reporters: Sequence[_Reporter]
 
     def run(self, candidates: list[Candidate], may_pair: bool) -> Findings:
         pairs: Pairs = []
@@ -91,9 +90,9 @@ class Search:
         tasks = [replace(job, settings=job.settings | own).for_core() for job in self.folds]
         with closing(_core.Trainer(tasks, [], self.threads)) as trainer:
             best = replace(self._boost(trainer, candidate), gains=trainer.gain_by_column())
-        if self.is_verbose:
+        for reporter in self.reporters:
             name = candidate.name + ", with pairs" * bool(pairs)
-            print(f"[{name}]\theld-out-{self.judge.name}:{best.score:.6g}", flush=True)
+            reporter.after_trial(name, f"held-out-{self.judge.name}:{best.score:.6g}")
         return best
 
     def _boost(self, trainer: _core.Trainer, candidate: Candidate) -> Trial:
@@ -134,7 +133,7 @@ class Search:
     def _weigh(self, trials: list[Trial]) -> tuple[list[float], Floats]:
         """Gives each vote in turn to the trial that most improves the mean of the scores."""
         votes, total, nodes = [0] * len(trials), np.zeros_like(trials[0].scores), 0
-        for count in range(1, _VOTES + 1):
+        for count in range(1, self.votes + 1):
             costs = {
                 index: self.judge.sign * self.judge.value((total + trial.scores) / count)
                 for index, trial in enumerate(trials)
@@ -144,4 +143,4 @@ class Search:
             nodes += 0 if votes[winner] else trials[winner].nodes
             votes[winner] += 1
             total += trials[winner].scores
-        return [count / _VOTES for count in votes], total / _VOTES
+        return [count / self.votes for count in votes], total / self.votes
