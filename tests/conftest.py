@@ -18,3 +18,13 @@ def method(request):
     _core.force_method(request.param)
     yield request.param
     _core.force_method(_core.Method.fastest)
+
+
+@pytest.fixture
+def pyplot():
+    """Draws without a screen, and closes the test's figures."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    yield pyplot
+    pyplot.close("all")
