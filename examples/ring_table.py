@@ -17,4 +17,4 @@ for rounds in (1, 5, 20, 80):
     accuracy = 100 * np.mean(model.predict(X_test, rounds=rounds) == y_test)
     table[rounds] = accuracy, log_loss(y_test, model.predict_proba(X_test, rounds=rounds))
     print(f"{rounds:2} rounds: test accuracy {accuracy:.1f}%, log loss {table[rounds][1]:.3f}")
-pyboost.plot.staged_fit(model, X, y, [5, 80]).figure.savefig("ring_table.png", dpi=80)
+pyboost.plot.staged_fit(model, X, y, [20, 80]).figure.savefig("ring_table.png", dpi=80)

@@ -42,7 +42,9 @@ def test_learning_curves_mark_the_best_round():
         *_, curve, dot, _ = plot.learning_curves(model).lines
         assert list(curve.get_ydata()) == [*model.evals_result_["validation_1"].values()][-1]
         assert dot.get_xdata() == model.best_iteration_
-    result = pyboost.cv(booster(2, n_estimators=99, eval_metric="auc", early_stopping_rounds=3), X, y > 0)
+    result = pyboost.cv(
+        booster(2, n_estimators=99, eval_metric="auc", early_stopping_rounds=3), X, y > 0
+    )
     assert plot.learning_curves(result).lines[1].get_xdata() == result.best_iteration
 
 

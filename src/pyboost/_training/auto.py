@@ -15,13 +15,14 @@ from pyboost._training.judge import Judge
 from pyboost._training.loop import Job, Loop
 from pyboost._training.search import Candidate, Findings, Search
 from pyboost._training.settings import checked_settings, given_settings
-from pyboost._training.shapes import SHAPES
+from pyboost._training.shapes import LARGE_ROWS, SHAPES
 from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Reporter
 
 Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
 
 _LEAST_STEP, _PLANNED_ROUNDS, _MOST_ROUNDS = 0.008, 1500, 20_000
-_VOTES = 6
+_VOTES, _TRIAL_ROUNDS = 6, 160
+_MOST_EFFORT = 2  # a large table repays more rounds
 _STRETCH = 1.2  # more rows and smaller steps both put overfitting off
 _PLANNED_SHARE = 0.75  # of the nodes allowed; trees are larger than in the trials, on more rows
 _HAVE_CURVATURE = ("squared_error", "log_loss", "exponential", "poisson", "gamma", "tweedie")
@@ -60,6 +61,7 @@ class Tuner:
             shape = {"name": "plain", "weight": 1.0, "score": math.nan, "n_estimators": 100}
             shapes = [shape | {"learning_rate": self.settings["learning_rate"]}]
             return {"metric": None, "score": math.nan, "folds": 0, "pairs": [], "shapes": shapes}
+        effort = min(max(job.training[0].rows / LARGE_ROWS, 1), _MOST_EFFORT)
         nodes = _PLANNED_SHARE * _most_nodes(job)
         budgets = (c.seconds for c in self.callbacks if isinstance(c, TimeBudget))
         budget = min(budgets, default=math.inf)
@@ -70,6 +72,7 @@ class Tuner:
             self.settings["threads"],
             # Several shapes would have to share a schedule, and each would get too little of it.
             votes=1 if self._schedule else _VOTES,
+            most_rounds=effort * _TRIAL_ROUNDS,
             most_nodes=nodes / _STRETCH,
             deadline=self.began + budget / 2,
             reporters=[c for c in self.callbacks if isinstance(c, _Reporter)],
@@ -77,7 +80,7 @@ class Tuner:
         may_pair = job.settings["interaction_groups"] is None and job.earlier is None
         findings = search.run(self._candidates(job), may_pair)
         is_hurried = time.monotonic() - self.began > budget / 4
-        rates = _rates(findings, 0 if is_hurried else nodes)
+        rates = _rates(findings, effort * _PLANNED_ROUNDS, 0 if is_hurried else nodes)
         shapes = []
         for trial, weight, rate in zip(findings.trials, findings.weights, rates, strict=True):
             rate = float(self.given.get("learning_rate", rate))
@@ -138,16 +141,14 @@ class Tuner:
         loop.most_nodes = earlier_nodes + _most_nodes(job) * (4 if is_rate_given else 1)
 
 
-def _rates(findings: Findings, nodes: float) -> list[float]:
-    """The lowest rates at which the shapes go their distances in the planned rounds and `nodes`.
+def _rates(findings: Findings, rounds: float, nodes: float) -> list[float]:
+    """The lowest rates at which the shapes go their distances in so many `rounds` and `nodes`.
 
     A tree counts in the mean by its rate times its weight. That step is the same for all shapes,
     but no rate is above its trial's.
     """
     members = list(zip(findings.trials, findings.weights, strict=True))
-    step = max(
-        _LEAST_STEP, _STRETCH * math.fsum(w * t.distance for t, w in members) / _PLANNED_ROUNDS
-    )
+    step = max(_LEAST_STEP, _STRETCH * math.fsum(w * t.distance for t, w in members) / rounds)
     while True:
         rates = [min(t.mean_rate, step / w) if w else t.mean_rate for t, w in members]
         needs = (t.nodes * t.mean_rate / r for (t, w), r in zip(members, rates, strict=True) if w)

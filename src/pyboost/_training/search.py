@@ -17,7 +17,7 @@ from pyboost.callbacks import _Reporter
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
-_MOST_ROUNDS, _DOUBLING_ROUNDS, _HIGHEST_RATE = 160, 100, 0.6
+_DOUBLING_ROUNDS, _HIGHEST_RATE = 100, 0.6
 _MOST_PAIRS = 36
 
 
@@ -60,6 +60,7 @@ class Search:
     patience: int  # 0 for the usual
     threads: int
     votes: int
+    most_rounds: float  # for a trial
     most_nodes: float  # for all the trials that get a weight
     deadline: float
     reporters: Sequence[_Reporter]
@@ -110,7 +111,7 @@ class Search:
             if best is None or self._is_progress(best, trial):
                 best = trial
             is_stale = done - best.rounds >= (self.patience or 10 + best.rounds // 5)
-            if is_stale or done >= _MOST_ROUNDS or nodes >= self.most_nodes or self._is_late():
+            if is_stale or done >= self.most_rounds or nodes >= self.most_nodes or self._is_late():
                 return best
 
     def _is_progress(self, best: Trial, later: Trial) -> bool:

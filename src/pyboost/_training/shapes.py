@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+LARGE_ROWS = 250_000
 _IN_ROWS = ("min_child_weight", "reg_lambda", "smoothing")
 _FEWEST_TO_SAMPLE, _MOST_SYMMETRIC_DEPTH, _MOST_FREE_DEPTH = 100, 8, 11
 
@@ -14,10 +15,11 @@ class Shape(NamedTuple):
     rate: float  # for its trial
     settings: dict[str, Any]
     has_linear_start: bool = False
+    when_large: dict[str, Any] | None = None
 
     def chosen(self, given: dict[str, Any], rows: float, row_hessian: float) -> dict[str, Any]:
         """Its settings, less those that the user has `given`."""
-        own = _COMMON | self.settings
+        own = _COMMON | self.settings | ((self.when_large or {}) if rows >= LARGE_ROWS else {})
         own |= {name: min(float(f"{own[name] * row_hessian:.3g}"), 1e100) for name in _IN_ROWS}
         own |= _size(own, given)
         if rows < _FEWEST_TO_SAMPLE:
@@ -74,5 +76,7 @@ SHAPES = [
             "subsample": 0.6,
         },
         has_linear_start=True,
+        # With so many rows, randomness blurs more signal than it averages away noise.
+        when_large={"subsample": 1.0, "colsample_bynode": 1.0, "cut_noise": 2.0},
     ),
 ]

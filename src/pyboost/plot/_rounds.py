@@ -150,7 +150,7 @@ def _curves(
 
 def _indices(model: Classifier, grid: Floats, stage: int) -> NDArray[np.intp]:
     scores = model.predict_raw(grid, rounds=stage).reshape(len(grid), -1)
-    return np.minimum(model._class_indices(scores), len(model.classes_) - 1).astype(np.intp)
+    return np.asarray(np.minimum(model._class_indices(scores), len(model.classes_) - 1), np.intp)
 
 
 def _regions(
