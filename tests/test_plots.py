@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from peers import categorical_frame, hist, lgb, xgb
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from tables import booster, every_model, mixed, numeric
@@ -74,6 +75,13 @@ def test_an_effect_has_a_mark_for_each_row(column):
     marks += [line.get_ydata() for line in ax.lines if line.get_label() == "missing"]
     expected = model.predict_contributions(X)[:, X.columns.get_loc(column)]
     assert_allclose(np.sort(np.concatenate(marks)), np.sort(expected))
+
+
+@pytest.mark.parametrize("make", [xgb, lgb, hist])
+def test_an_imported_model_shows_real_levels(make):
+    X, y = categorical_frame()
+    ax = plot.effect(pyboost.import_model(make().fit(X, y)), X.dropna(), "colour")
+    assert {label.get_text() for label in ax.get_yticklabels()} == set(X["colour"].dropna())
 
 
 def test_a_tree_shows_its_rules_and_leaves():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyboost._intake.columns import Kind
+from pyboost._intake.columns import Coded, Kind
 from pyboost._intake.schema import Schema
 from pyboost._intake.targets import Floats
 
@@ -35,8 +35,12 @@ def read_cells(X: Any, schema: Schema, model: str) -> tuple[Floats, NDArray[np.o
     shown = numbers.astype(object)
     for index, kind in schema.kinds.items():
         shown[:, index] = as_times(numbers[:, index], kind)
-    for index in schema.levels:
-        coded = table.column(index).to_coded()
-        texts = ["missing" if level is None else str(level) for level in [*coded.levels, None]]
-        shown[:, index] = np.array(texts, object)[coded.codes]
+    for index, known in schema.levels.items():
+        if isinstance(column := table.column(index), Coded):
+            levels, codes = [*column.levels, None], column.codes
+        else:  # an imported model has only its own codes left
+            levels, cells = [*known.codes, "missing or unseen"], numbers[:, index]
+            codes = np.where((cells >= 0) & (cells < len(known.codes)), cells, -1).astype(np.intp)
+        texts = ["missing" if level is None else str(level) for level in levels]
+        shown[:, index] = np.array(texts, object)[codes]
     return numbers, shown
