@@ -62,7 +62,7 @@ def test_early_stopping_watches_the_last_set_and_keeps_the_best_round():
 def test_hold_out_is_stratified_and_keeps_rare_classes_for_training():
     X, _ = numeric(1001)
     y = np.repeat(["a", "b", "c"], [900, 100, 1])
-    model = BoostClassifier(early_stopping_rounds=3, validation_fraction=0.2).fit(X, y)
+    model = BoostClassifier(100, early_stopping_rounds=3, validation_fraction=0.2).fit(X, y)
     assert_allclose(np.exp(model._forest.start) * 801, [720, 80, 1])
     assert len(model.evals_result_["validation_0"]["mlogloss"]) == model.best_iteration_ + 4
 
