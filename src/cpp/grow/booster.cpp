@@ -119,15 +119,15 @@ void Booster::catch_up() {
     overrides[places_[i]] = std::move(binned_.overrides[i]);
   const FeatureTable training{task_.training.table, forest_.features, overrides};
   const size_t rounds = forest_.rounds();
-  const size_t shared = task_.members.empty() ? rounds : std::min(task_.first_round, rounds);
-  Scorer(forest_, {0, shared}).add_to(training, scores_.values(), pool_);
+  const Scorer whole(forest_, {0, rounds});
   for (size_t set = 0; set < watched_.size(); ++set) {
-    Scorer(forest_, {0, rounds})
-        .add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
-                pool_);
+    whole.add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
+                 pool_);
   }
-  if (task_.members.empty()) return;
+  if (task_.members.empty()) return whole.add_to(training, scores_.values(), pool_);
 
+  const size_t shared = std::min(task_.first_round, rounds);
+  Scorer(forest_, {0, shared}).add_to(training, scores_.values(), pool_);
   members_.emplace(task_.members, scores_, linear_.rounds());
   std::vector<Forest> own(task_.members.size(),
                           {forest_.width, forest_.features, forest_.start, {}});
