@@ -121,7 +121,7 @@ def test_any_threads_and_instruction_set_give_one_model(isa):
     """The digest pins every bit, so that another machine's differences show too."""
     X, y = mixed(300, classes=3)
     prints = {fingerprint(BoostClassifier(n_jobs=n, cv=2).fit(X, y)) for n in (1, 3)}
-    assert [hashlib.sha256(bits).hexdigest()[:16] for bits in prints] == ["c7cfe5825cbe3b78"]
+    assert [hashlib.sha256(bits).hexdigest()[:16] for bits in prints] == ["169df94f7e5b4a4d"]
 
 
 def test_watching_a_fit_does_not_change_it(capsys):

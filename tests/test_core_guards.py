@@ -32,7 +32,7 @@ def boost(
     **more,
 ):
     settings = SETTINGS | {"monotone": [], "interaction_groups": None} | more
-    training = table, targets, weights, offsets, queries
+    training = table, targets, weights, offsets, queries, _core.Team()
     task = settings, _core.Loss(*loss), training, levels, validation, start, earlier
     trainer = _core.Trainer([task], [(metric, None)], 2)
     trainer.add_rounds(2, 0.1)
@@ -80,7 +80,7 @@ CALLS = {
     "too few level counts": lambda: boost(levels=()),
     "sparse level codes": lambda: boost(csr([0, 1, 2], [0, 1]), [0, 1], levels=(2, 0, 0)),
     "narrow validation": lambda: boost(
-        validation=[(_core.Table(50, 1, columns={0: y}), y, None, None, None)]
+        validation=[(_core.Table(50, 1, columns={0: y}), y, None, None, None, _core.Team())]
     ),
     "negative setting": lambda: boost(subsample=-1),
     "narrow prediction": lambda: FOREST.predict(_core.Table(50, 1, columns={0: y}), 1, 0, 1),
@@ -102,7 +102,9 @@ CALLS = {
     "narrow earlier forest": lambda: boost(
         _core.Table(50, 1, columns={0: y}), levels=[0], earlier=FOREST
     ),
-    "unsuited metric": lambda: boost(validation=[(TABLE, y, None, None, None)], metric="auc"),
+    "unsuited metric": lambda: boost(
+        validation=[(TABLE, y, None, None, None, _core.Team())], metric="auc"
+    ),
     "no tasks": lambda: _core.Trainer([], [], 1),
     "wild task": lambda: boost().forest(1, 1),
     "wild set": lambda: boost().validation_scores(0, 0),

@@ -78,4 +78,4 @@ def test_same_bits_on_every_machine():
         model = booster(classes, subsample=0.8, categorical_features=[5]).fit(X, targets)
         digest.update(fingerprint(model))
         digest.update(getattr(model, "predict_proba", model.predict)(X).tobytes())
-    assert digest.hexdigest()[:16] == "b773b63e86a4a284"
+    assert digest.hexdigest()[:16] == "41dca5f1bec8255c"

@@ -48,7 +48,7 @@ DEFINITIONS = {
 
 
 def dataset(y, weights=None, queries=None):
-    return _core.Table(len(y), 1, columns={0: y}), y, weights, None, queries
+    return _core.Table(len(y), 1, columns={0: y}), y, weights, None, queries, _core.Team()
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)

@@ -34,7 +34,7 @@ def training_weights(objective, y, scores):
 
 
 def derivatives(objective, y, scores, qid):
-    data = _core.Table(len(y), 1, columns={0: y}), y, None, None, qid
+    data = _core.Table(len(y), 1, columns={0: y}), y, None, None, qid, _core.Team()
     return _core.Loss(objective, 1, []).derivatives(data, scores)[:, 0]
 
 

@@ -1,7 +1,8 @@
 """The ways to predict, which all estimators share."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from pyboost._core import Link
 from pyboost._display import column_labels, read_cells
 from pyboost._fitted import FittedModel
 from pyboost._intake.schema import require_finite_numbers
+from pyboost._intake.table import is_dask
 from pyboost._intake.targets import (
     Floats,
     match_labels,
@@ -27,6 +29,21 @@ if TYPE_CHECKING:
 
 _RAW = Link.identity
 _STAGED_VALUES = 2**23  # how many are worked out ahead
+
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _lazy_on_dask(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def either(self: FittedModel, X: Any, **options: Any) -> Any:
+        if type(X) is np.ndarray or not is_dask(X):
+            return method(self, X, **options)
+        from pyboost._dask.predicting import predict_lazily
+
+        return predict_lazily(self, method.__name__, X, **options)
+
+    return cast(_Method, either)
 
 
 def _stages(forest: _core.Forest, table: _core.Table, link: Link, threads: int) -> Iterator[Floats]:
@@ -45,6 +62,8 @@ def _squeezed(answers: Floats) -> Floats:
 class ForestModel(FittedModel):
     def _prepare(self, X: Any) -> tuple[_core.Forest, _core.Table, int]:
         forest, schema = self._fitted()
+        if isinstance(X, _core.Table):
+            return forest, X, 1
         table = schema.read(X, type(self).__name__)
         if self._needs_finite_numbers:
             require_finite_numbers(table, schema, type(self).__name__)
@@ -103,6 +122,7 @@ class ForestModel(FittedModel):
         sums = enumerate(_stages(forest, table, _RAW, threads), start=1)
         return (_core.apply_link(self._so_far(s, rounds) + offsets, link) for rounds, s in sums)
 
+    @_lazy_on_dask
     def predict_raw(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
         """The summed scores: one per row, or with several outputs, one per row and output."""
         return _squeezed(self._evaluate(X, _RAW, rounds, base_margin))
@@ -116,6 +136,7 @@ class ForestModel(FittedModel):
         baselines += offsets
         return _squeezed(values)
 
+    @_lazy_on_dask
     def predict_contributions(
         self, X: Any, *, rounds: int | None = None, base_margin: Any = None
     ) -> Floats:
@@ -125,6 +146,7 @@ class ForestModel(FittedModel):
         """
         return self._explain(X, False, rounds, base_margin)
 
+    @_lazy_on_dask
     def predict_interactions(
         self, X: Any, *, rounds: int | None = None, base_margin: Any = None
     ) -> Floats:
@@ -165,6 +187,7 @@ class ForestModel(FittedModel):
 
 
 class NumericModel(ForestModel):
+    @_lazy_on_dask
     def predict(self, X: Any, *, rounds: int | None = None, base_margin: Any = None) -> Floats:
         """The prediction for each row, from all rounds or from the first `rounds`."""
         return _squeezed(self._evaluate(X, self._link, rounds, base_margin))
@@ -200,6 +223,7 @@ class Classifier(ClassifierMixin, ForestModel):
         labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
         return labels
 
+    @_lazy_on_dask
     def predict(
         self, X: Any, *, rounds: int | None = None, base_margin: Any = None
     ) -> NDArray[Any]:
@@ -234,6 +258,7 @@ class ProbabilisticClassifier(Classifier):
     def _probabilities(self, answers: Floats) -> Floats:
         return answers if len(self.classes_) > 1 else np.ones((len(answers), 1))
 
+    @_lazy_on_dask
     def predict_proba(
         self, X: Any, *, rounds: int | None = None, base_margin: Any = None
     ) -> Floats:

@@ -67,12 +67,13 @@ def _cpu_count() -> int:
     return int(joblib.cpu_count())
 
 
-def threads(n_jobs: Any) -> int:
+def threads(n_jobs: Any, available: int | None = None) -> int:
     if n_jobs is not None and not (_is_whole(n_jobs) and 0 < abs(n_jobs) <= _MAX_COUNT):
         raise _refuse("n_jobs", "None or a whole number other than 0", n_jobs)
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    # joblib's workers set this variable, so that a parallel search does not overload the machine.
-    cap = os.environ.get("OMP_NUM_THREADS", "")
-    available = min(_cpu_count(), int(cap)) if cap.isdecimal() else _cpu_count()
+    if available is None:
+        # joblib's workers set this, so that a parallel search does not overload the machine.
+        cap = os.environ.get("OMP_NUM_THREADS", "")
+        available = min(_cpu_count(), int(cap)) if cap.isdecimal() else _cpu_count()
     return max(available + 1 + int(n_jobs or -1), 1)

@@ -15,7 +15,7 @@ from pyboost import _core
 from pyboost._base import Classifier, ForestModel, ProbabilisticClassifier, Regressor
 from pyboost._intake.schema import Schema, require_finite_numbers
 from pyboost._intake.table import read_table
-from pyboost._intake.targets import Floats, read_labels, read_numbers, refuse_continuous
+from pyboost._intake.targets import Floats, read_labels, read_numbers, require_classes
 from pyboost._settings import amount, choice, count, seed, share, threads
 from pyboost.tree import Stump, Tree
 
@@ -43,7 +43,7 @@ class _BinaryModel(Classifier, _ArticleModel):
     def _read_labels(self, y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The classes, and which rows have the positive one: the later of two, or a lone 1."""
         classes, indices = read_labels(y, rows, "y")
-        refuse_continuous(classes, rows)
+        require_classes(classes, rows)
         if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported. y has {len(classes)} classes, which "
@@ -246,7 +246,7 @@ class RandomForestClassifier(ProbabilisticClassifier, _RandomForest):
     def fit(self, X: Any, y: Any) -> Self:
         table, schema = self._read(X)
         classes, indices = read_labels(y, table.rows, "y")
-        refuse_continuous(classes, table.rows)
+        require_classes(classes, table.rows)
         struct = self._struct(table.width)
         fitted = range(len(classes)) if len(classes) > 2 else [1]
         forest = _core.stack_outputs([self._train(struct, table, indices == k) for k in fitted])

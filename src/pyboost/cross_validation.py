@@ -17,7 +17,6 @@ from pyboost._training.auto import Tuner
 from pyboost._training.booster import Booster
 from pyboost._training.folds import Fold, fold_rows, split
 from pyboost._training.given import Given, Names
-from pyboost._training.settings import checked_settings, is_auto
 from pyboost.callbacks import Callback, Checkpoint, _watching
 from pyboost.engine import BoostRanker
 
@@ -109,26 +108,24 @@ def _cross_validate(
     began = time.monotonic()
     if any(isinstance(callback, Checkpoint) for callback in watchers):
         raise TypeError("cv cannot take a Checkpoint, which holds one model")
-    settings, targets = checked_settings(vars(model)), model._targets(None)
+    recipe = model._recipe()
+    targets, seed = recipe.targets, recipe.settings["seed"]
     raw = read_table(given.X)
     rows = targets.read_training(given, raw.rows)
-    folds = split(splitter, given, rows, raw.rows, targets.classes is not None, settings["seed"])
+    folds = split(splitter, given, rows, raw.rows, recipe.has_classes, seed)
 
     jobs, schemas, tables = [], [], []
     for fold in folds:
         training, held_out = fold_rows(fold, rows, raw.rows)
-        factors = targets.class_factors(training)
-        training = model._objective().with_usable_weights(
-            training.weighed(factors), settings["min_child_weight"]
-        )
+        training, factors = recipe.weigh(training)
         schemas.append(Schema.of(raw, model.categorical_features, training.positions))
         tables.append(schemas[-1].encode(raw))
         validation = [(tables[-1], held_out.weighed(factors), Names())]
-        jobs.append(model._job(settings, targets, schemas[-1], tables[-1], training, validation))
-    loop, choices = model._loop(settings, jobs), None
-    if is_auto(model.n_estimators):
-        tuner = Tuner(vars(model), settings, schemas[0], watchers, began)
-        choices = tuner.choose(jobs[0], jobs, model._judge(targets, jobs))
+        jobs.append(recipe.job(schemas[-1], tables[-1], training, validation))
+    loop, choices = recipe.loop(jobs), None
+    if recipe.tunes:
+        tuner = Tuner(recipe, schemas[0], watchers, began)
+        choices = tuner.choose(jobs[0], jobs)
         tuner.follow(choices, loop)
     forests = loop.run(watchers, None, began)
 

@@ -53,6 +53,7 @@ struct PyTable {
 
   Table table;
   py::object owner;
+  std::shared_ptr<const std::vector<Cuts>> cuts = {};  // of columns that hold bins
 
   // Throws unless there is one value per row.
   std::span<const double> per_row(const Array<double>& values) const {
@@ -90,6 +91,8 @@ void bind_table(py::module_& module);
 void bind_model(py::module_& module);
 void bind_row(py::module_& module);
 void bind_articles(py::module_& module);
+void bind_bins(py::module_& module);
+void bind_team(py::module_& module);
 void bind_loss(py::module_& module);
 void bind_engine(py::module_& module);
 

@@ -121,7 +121,14 @@ class Trainer {
     return to_python({whole.width, whole.features, whole.start, {trees.begin(), trees.end()}});
   }
 
-  // These three describe the first task.
+  // These describe the first task.
+  std::vector<TreeParts> trees_from(size_t first) const {
+    const std::vector<Tree>& trees = open()[0].forest().trees;
+    std::vector<TreeParts> parts;
+    for (size_t index = first; index < trees.size(); ++index)
+      parts.push_back(parts_of(trees[index]));
+    return parts;
+  }
   size_t linear_rounds() const { return open()[0].linear_rounds(); }
   std::vector<double> gain_by_column() const {
     return open()[0].forest().sum_by_column(&Node::gain);
@@ -154,6 +161,7 @@ void bind_engine(py::module_& module) {
       .def("add_rounds", &Trainer::add_rounds, "rounds"_a, "learning_rate"_a)
       .def("validation_scores", &Trainer::validation_scores, "task"_a, "index"_a)
       .def("forest", &Trainer::forest, "task"_a, "rounds"_a)
+      .def("trees_from", &Trainer::trees_from, "first"_a)
       .def("linear_rounds", &Trainer::linear_rounds)
       .def("gain_by_column", &Trainer::gain_by_column)
       .def("node_count", &Trainer::node_count)

@@ -91,33 +91,19 @@ py::array_t<double> derivatives(const PyLoss& self, const PyDataset& given,
 std::pair<double, double> average_row(const PyLoss& self, const PyDataset& given) {
   Dataset data = dataset_of(given);
   check_dataset(data, *self.loss);
-  const std::vector<double> tamed = data.weights.tamed();
-  if (!tamed.empty()) data.weights = Weights(data.rows(), tamed);
+  const std::optional<std::vector<double>> tamed = data.weights.tamed();
+  if (tamed) data.weights = Weights(data.rows(), *tamed, data.team());
   ThreadPool pool(1);
   const std::vector<double> start = find_start(*self.loss, data, true, pool);
   const double rows = data.weights.observations();
   return {rows, total_hessian(start, *self.loss, data, pool) / rows};
 }
 
-// The weights, with any few overwhelming ones brought down.
-py::array_t<double> tamed_weights(const Array<double>& weights) {
-  if (weights.size() == 0 ||
-      !std::ranges::all_of(span_of(weights), [](double w) { return w > 0; })) {
-    throw py::value_error("expected positive weights");
-  }
-  const std::vector<double> tamed = Weights(weights.size(), span_of(weights)).tamed();
-  return tamed.empty() ? py::array_t<double>(weights) : array_of(tamed);
-}
-
 }  // namespace
 
 Dataset dataset_of(const PyDataset& given) {
-  const auto& [X, y, weights, offsets, queries] = given;
-  const std::span<const double> values = weights ? X.per_row(*weights) : std::span<const double>{};
-  if (!std::ranges::all_of(values, [](double weight) { return weight > 0 && weight <= 1e100; })) {
-    throw py::value_error("a weight, times its class weight, must be at most 1e100");
-  }
-  Dataset data{X.table, span_of(y), Weights(X.table.rows(), values)};
+  const auto& [X, y, weights, offsets, queries, team] = given;
+  Dataset data{X.table, span_of(y), weights_of(X.table.rows(), weights, team)};
   if (offsets) data.offsets = span_of(*offsets);
   if (queries) {
     const std::span<const uint32_t> numbers = span_of(*queries);
@@ -132,7 +118,6 @@ Dataset dataset_of(const PyDataset& given) {
 }
 
 void bind_loss(py::module_& module) {
-  module.def("tamed", &tamed_weights, "weights"_a);
   bind_class<PyLoss>(module, "Loss")
       .def(py::init([](const std::string& name, size_t size, const std::vector<double>& shape) {
              return PyLoss{built_in(name, size, shape)};

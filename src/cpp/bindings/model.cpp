@@ -6,7 +6,6 @@ namespace pyboost::bindings {
 namespace {
 
 using FeatureParts = std::tuple<uint32_t, uint8_t, int32_t, Array<double>>;
-using TreeParts = std::tuple<Array<Node>, int32_t, double>;
 
 template <class T>
 std::vector<T> vector_of(const Array<T>& array) {
@@ -39,6 +38,16 @@ std::unique_ptr<Model> from_parts(const py::dict& parts) {
   }
   forest.check();
   return std::make_unique<Model>(std::move(forest));
+}
+
+// With these trees added, and then at most so many rounds.
+py::object with_trees(const Model& model, const std::vector<TreeParts>& trees, size_t rounds) {
+  Forest forest = model.forest;
+  for (const auto& [nodes, output, scale] : trees)
+    forest.trees.push_back({vector_of(nodes), output, scale});
+  if (rounds < forest.rounds()) forest.trees.resize(rounds * forest.round_size());
+  forest.check();
+  return to_python(std::move(forest));
 }
 
 py::object from_bytes(const py::buffer& buffer) {
@@ -149,10 +158,8 @@ void bind_model(py::module_& module) {
       .def("cover_by_column", summing(&Node::cover))
       .def("splits_by_column", summing(nullptr))
       .def("tree",
-           [](const Model& self, size_t index) {
-             const Tree& tree = self.forest.trees.at(index);
-             return TreeParts(array_of(tree.nodes), tree.output, tree.scale);
-           })
+           [](const Model& self, size_t index) { return parts_of(self.forest.trees.at(index)); })
+      .def("with_trees", &with_trees, "trees"_a, "rounds"_a = SIZE_MAX)
       .def_property_readonly("pair_columns", reading(pair_columns))
       .def("pair_levels", &pair_levels, "feature"_a)
       .def("pair_values", &pair_values, "X"_a)

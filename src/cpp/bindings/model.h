@@ -19,6 +19,12 @@ struct Model {
   const Lazy<Explainer> explainer{};
 };
 
+using TreeParts = std::tuple<Array<Node>, int32_t, double>;
+
+inline TreeParts parts_of(const Tree& tree) {
+  return {array_of(tree.nodes), tree.output, tree.scale};
+}
+
 // Links arrive as plain integers, which convert much faster than an enum does.
 inline Link link_of(int code) {
   if (code < 0 || code >= kLinks) throw py::value_error("no such link");

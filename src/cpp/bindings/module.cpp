@@ -29,6 +29,8 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_row(module);
   bind_articles(module);
+  bind_bins(module);
+  bind_team(module);
   bind_loss(module);
   bind_engine(module);
 }

@@ -74,12 +74,14 @@ py::array_t<double> to_matrix(const PyTable& self) {
   return matrix;
 }
 
-// A hash of the cells, whatever holds them.
-uint64_t digest(const PyTable& self) {
+// A hash of the cells, whatever holds them. Those of a table's stretches of rows sum to its own.
+uint64_t digest(const PyTable& self, size_t first_row) {
   uint64_t sum = 0;
   for_each_cell(self.table, [&](size_t row, size_t column, double cell) {
     if (cell != 0)
-      sum += Random(row << 32 | column).branch(0).bits(std::isnan(cell) ? 0 : sort_key(cell));
+      sum += Random((first_row + row) << 32 | column)
+                 .branch(0)
+                 .bits(std::isnan(cell) ? 0 : sort_key(cell));
   });
   return sum;
 }
@@ -114,11 +116,11 @@ void bind_table(py::module_& module) {
       .def_property_readonly("rows", [](const PyTable& self) { return self.table.rows(); })
       .def_property_readonly("width", [](const PyTable& self) { return self.table.width(); })
       .def("to_matrix", &to_matrix)
-      .def("digest", &digest)
+      .def("digest", &digest, "first_row"_a = 0)
       .def("row_digests", &row_digests)
       .def("select", [](const PyTable& self, const Array<Row>& rows) {
         const py::array_t<Row> own(rows.size(), rows.data());  // checked once, so kept private
-        return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own)};
+        return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own), self.cuts};
       });
 }
 

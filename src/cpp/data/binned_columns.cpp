@@ -21,10 +21,19 @@ void BinnedColumns::bin_dense(const FeatureTable& input, std::span<const Cuts> c
                               ThreadPool& pool) {
   // An odd number of cache lines, so that a row's bins do not compete for one cache set.
   const size_t stride = (ceil_div(rows_, 64) | 1) * 64;
-  dense_bins_ = Buffer<uint8_t>(stride * dense_features.size());
+  std::vector<uint32_t> features;  // those whose bins the table does not already hold
+  for (const uint32_t index : dense_features) {
+    const Feature& feature = input.features[index];
+    const bool is_ready = feature.is_plain() && input.table.bins(feature.column);
+    if (is_ready)
+      columns_[index].bins = input.table.bins(feature.column);
+    else
+      features.push_back(index);
+  }
+  dense_bins_ = Buffer<uint8_t>(stride * features.size());
   std::vector<BinSearch> searches;
-  searches.reserve(dense_features.size());
-  for (const uint32_t feature : dense_features) {
+  searches.reserve(features.size());
+  for (const uint32_t feature : features) {
     columns_[feature].bins = &dense_bins_[searches.size() * stride];
     searches.emplace_back(cuts[feature].thresholds);
   }
@@ -38,7 +47,7 @@ void BinnedColumns::bin_dense(const FeatureTable& input, std::span<const Cuts> c
     for (size_t first = task.begin; first < task.end; first += kStepRows) {
       const Range rows{first, std::min(first + kStepRows, task.end)};
       for (size_t i = 0; i < searches.size(); ++i) {
-        input.read(dense_features[i], rows, values.data());
+        input.read(features[i], rows, values.data());
         searches[i].find(std::span(values).first(rows.size()), &dense_bins_[i * stride + first]);
       }
     }

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "data/cuts.h"
+#include "data/feature.h"
+#include "data/sparse_columns.h"
 #include "runtime/buffer.h"
 
 namespace pyboost {

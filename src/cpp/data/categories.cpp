@@ -25,62 +25,93 @@ std::vector<double> read_levels(const Table& table, const Feature& feature) {
 }
 
 // A training row counts the others of its level, as a new row would.
-std::vector<double> fit_counts(Feature& feature, const Table& table) {
-  std::vector<double> values = read_levels(table, feature);
-  double* counts = &feature.by_level[1];
-  for (const double level : values) ++counts[static_cast<size_t>(level)];
-  for (double& value : values) value = counts[static_cast<size_t>(value)] - 1;
+std::vector<double> fit_counts(Feature& feature, const Dataset& data) {
+  std::vector<double> values = read_levels(data.table, feature);
+  std::vector<double>& counts = feature.by_level;
+  for (const double level : values) ++counts[static_cast<size_t>(level) + 1];
+  data.team().add_up(counts);
+  for (double& value : values) value = counts[static_cast<size_t>(value) + 1] - 1;
   return values;
+}
+
+// The weighted sum of target minus prior, and the sum of the weights.
+template <class Sum>
+struct Evidence {
+  Sum excess{}, weight{};
+
+  template <class Other>
+  void operator+=(const Evidence<Other>& other) {
+    excess += other.excess, weight += other.weight;
+  }
+};
+
+// For each fold, the evidence of the others, and last that of all. They are summed, not subtracted
+// from the total, whose rounding would carry a row's own target.
+std::array<Evidence<double>, kFolds + 1> leave_out(const Evidence<Total>* totals) {
+  std::array<Evidence<double>, kFolds> folds;
+  for (size_t fold = 0; fold < kFolds; ++fold) {
+    folds[fold] = {totals[fold].excess.value(), totals[fold].weight.value()};
+  }
+  std::array<Evidence<double>, kFolds + 1> others;
+  Evidence<double> before, after;
+  for (size_t fold = 0; fold < kFolds; ++fold) {
+    others[fold] += before;
+    others[kFolds - 1 - fold] += after;
+    before += folds[fold];
+    after += folds[kFolds - 1 - fold];
+  }
+  others.back() = before;
+  return others;
 }
 
 std::vector<double> fit_means(Feature& feature, const Dataset& data, const MeanTarget& target,
                               Random random) {
-  struct Evidence {
-    double excess = 0, weight = 0;  // the weighted sum of target minus prior, and of the weights
-    void operator+=(const Evidence& other) { excess += other.excess, weight += other.weight; }
-  };
   // The prior counts as one row.
-  const double prior_weight = data.weights.total() / static_cast<double>(data.rows());
-  const auto mean = [&](const Evidence& seen) {
+  const double prior_weight = data.weights.total() / static_cast<double>(data.weights.all_rows());
+  const auto mean = [&](const Evidence<double>& seen) {
     return target.prior + seen.excess / (seen.weight + prior_weight);
+  };
+  const auto fold_of = [&](Row row) {
+    return random.below(kFolds, data.weights.first_row() + row);
   };
 
   std::vector<double> values = read_levels(data.table, feature);
   const std::span<const double> targets = data.target(target.index);
   const RowGroups groups(std::span<const double>(values), feature.by_level.size() - 1);
   feature.by_level[0] = target.prior;
-  for (size_t level = 0; level + 1 < feature.by_level.size(); ++level) {
-    std::array<Evidence, kFolds> folds;
-    for (const Row row : groups[level]) {
-      const double y = target.label ? targets[row] == *target.label : targets[row];
-      folds[random.below(kFolds, row)] +=
-          {data.weights[row] * (y - target.prior), data.weights[row]};
+  const size_t batch = data.team().is_alone() ? 16 : 8192;  // to fit the cache, or to save messages
+  std::vector<Evidence<Total>> totals;
+  for (size_t first = 0; first < groups.size(); first += batch) {
+    const size_t levels = std::min(batch, groups.size() - first);
+    totals.assign(levels * kFolds, {});
+    for (size_t i = 0; i < levels; ++i) {
+      for (const Row row : groups[first + i]) {
+        const double y = target.label ? targets[row] == *target.label : targets[row];
+        totals[i * kFolds + fold_of(row)] +=
+            Evidence<double>{data.weights[row] * (y - target.prior), data.weights[row]};
+      }
     }
-    // Summed, not subtracted from the total, whose rounding would carry the row's own target.
-    std::array<Evidence, kFolds> others;
-    Evidence before, after;
-    for (size_t fold = 0; fold < kFolds; ++fold) {
-      others[fold] += before;
-      others[kFolds - 1 - fold] += after;
-      before += folds[fold];
-      after += folds[kFolds - 1 - fold];
+    data.team().add_up(totals);
+    for (size_t i = 0; i < levels; ++i) {
+      const auto others = leave_out(&totals[i * kFolds]);
+      feature.by_level[first + i + 1] = mean(others.back());
+      for (const Row row : groups[first + i]) values[row] = mean(others[fold_of(row)]);
     }
-    feature.by_level[level + 1] = mean(before);
-    for (const Row row : groups[level]) values[row] = mean(others[random.below(kFolds, row)]);
   }
   return values;
 }
 
 // Adds the pairs' features, for as many as keep the model small.
-void add_pairs(std::vector<Feature>& features, const Table& table, std::span<const uint32_t> levels,
-               std::span<const ColumnPair> columns, size_t outputs, ThreadPool& pool) {
+void add_pairs(std::vector<Feature>& features, const Dataset& data,
+               std::span<const uint32_t> levels, std::span<const ColumnPair> columns,
+               size_t outputs, ThreadPool& pool) {
   std::vector<bool> is_checked(levels.size());
   for (const auto [first, second] : columns) {
     for (const uint32_t column : {first, second}) {
       if (column >= levels.size() || levels[column] == 0) {
         throw std::invalid_argument("a pair must be of two categorical columns");
       }
-      if (!is_checked[column]) read_levels(table, features[column]);
+      if (!is_checked[column]) read_levels(data.table, features[column]);
       is_checked[column] = true;
     }
   }
@@ -88,7 +119,8 @@ void add_pairs(std::vector<Feature>& features, const Table& table, std::span<con
   for (const ColumnPair pair : columns) {
     pool.checkpoint();
     const auto pairs =
-        std::make_shared<const LevelPairs>(LevelPairs::of(table, pair, levels[pair.first]));
+        std::make_shared<LevelPairs>(LevelPairs::of(data.table, pair, levels[pair.first]));
+    pairs->unite(data.team(), kMaxPairNumbers);
     const size_t numbers = pairs->starts.size() + pairs->seconds.size() * (outputs + 2);
     if (numbers > numbers_left) continue;
     numbers_left -= numbers;
@@ -128,16 +160,18 @@ TrainingFeatures make_features(const Dataset& data, std::span<const uint32_t> le
   }
   check_columns(data.table, features, levels.size());
   const size_t first_pair = features.size();
-  add_pairs(features, data.table, levels, pairs, targets.size(), pool);
+  add_pairs(features, data, levels, pairs, targets.size(), pool);
   for (size_t index = first_pair; index < features.size(); ++index) statistics.push_back(index);
 
   std::vector<std::vector<double>> overrides(statistics.empty() ? 0 : features.size());
-  pool.run(statistics.size(), statistics.size() * data.rows(), [&](size_t index, size_t) {
-    Feature& feature = features[statistics[index]];
-    overrides[statistics[index]] = feature.kind == FeatureKind::count
-                                       ? fit_counts(feature, data.table)
-                                       : fit_means(feature, data, targets[feature.output], random);
-  });
+  data.team().run(pool, statistics.size(), statistics.size() * data.rows(),
+                  [&](size_t index, size_t) {
+                    Feature& feature = features[statistics[index]];
+                    overrides[statistics[index]] =
+                        feature.kind == FeatureKind::count
+                            ? fit_counts(feature, data)
+                            : fit_means(feature, data, targets[feature.output], random);
+                  });
   return {std::move(features), std::move(overrides)};
 }
 

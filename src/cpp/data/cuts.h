@@ -1,14 +1,9 @@
-// Where each feature is cut into bins.
-//
-// Cuts come from a sample of the rows. A feature with few values in the sample is then read whole,
-// so that a rare value gets its bin too. Sparse and dense forms of a table get the same cuts.
+// Where a feature is cut into bins.
 #pragma once
 
 #include <vector>
 
-#include "data/dataset.h"
-#include "data/feature.h"
-#include "data/sparse_columns.h"
+#include "runtime/numbers.h"
 
 namespace pyboost {
 
@@ -25,9 +20,13 @@ struct Cuts {
 
   size_t value_bins() const { return thresholds.size() + 1; }
   size_t missing_bin() const { return value_bins(); }
-};
 
-std::vector<Cuts> find_cuts(const FeatureTable& input, const SparseColumns& sparse,
-                            const Weights& weights, size_t max_bin, ThreadPool& pool);
+  // Every threshold sends it the way that it sends all of the bin's values.
+  double value_in(size_t bin) const {
+    return bin < thresholds.size()    ? thresholds[bin]
+           : bin == thresholds.size() ? kInfinity
+                                      : kMissing;
+  }
+};
 
 }  // namespace pyboost

@@ -147,12 +147,12 @@ std::span<const T> part_of(const std::vector<T>& items, size_t index, size_t par
 }  // namespace
 
 std::vector<FeatureBlock> make_blocks(const BinnedColumns& columns, std::span<const Cuts> cuts,
-                                      ThreadPool& pool) {
+                                      const Team& team, ThreadPool& pool) {
   std::vector<uint32_t> dense = columns.dense_features, sparse = columns.sparse_features;
   move_mostly_constant(dense, sparse, cuts);
-  const std::vector<Lane> lanes = share_lanes(std::move(dense), cuts, columns.rows());
+  const std::vector<Lane> lanes = share_lanes(std::move(dense), cuts, team.sum(columns.rows()));
   const size_t dense_blocks = ceil_div(lanes.size(), kMaxLanes);
-  const size_t sparse_blocks = count_sparse_blocks(sparse, cuts, pool.size());
+  const size_t sparse_blocks = count_sparse_blocks(sparse, cuts, team.max(pool.size()));
 
   std::vector<FeatureBlock> blocks(dense_blocks + sparse_blocks);
   for (size_t i = 0; i < dense_blocks; ++i) {

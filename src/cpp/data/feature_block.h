@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "data/binned_columns.h"
+#include "runtime/team.h"
 
 namespace pyboost {
 
@@ -46,7 +47,8 @@ struct FeatureBlock {
   size_t bin_sum_cells() const { return is_sparse() ? cells : lane_sizes.size() * kLaneStride; }
 };
 
+// Every process of a team gets the same layout.
 std::vector<FeatureBlock> make_blocks(const BinnedColumns& columns, std::span<const Cuts> cuts,
-                                      ThreadPool& pool);
+                                      const Team& team, ThreadPool& pool);
 
 }  // namespace pyboost

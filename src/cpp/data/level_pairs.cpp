@@ -22,6 +22,26 @@ LevelPairs LevelPairs::of(const Table& table, ColumnPair columns, size_t first_l
   return pairs;
 }
 
+void LevelPairs::unite(const Team& team, size_t most) {
+  if (team.is_alone()) return;
+  std::vector<uint64_t> keys;
+  for (uint64_t level = 0; level + 1 < starts.size() && keys.size() <= most; ++level) {
+    for (size_t i = starts[level]; i < starts[level + 1]; ++i)
+      keys.push_back(level << 32 | seconds[i]);
+  }
+  team.combine(keys, [&](std::vector<uint64_t>& lower, const std::vector<uint64_t>& upper) {
+    std::vector<uint64_t> both;
+    std::ranges::set_union(lower, upper, std::back_inserter(both));
+    both.resize(std::min(both.size(), most + 1));
+    lower = std::move(both);
+  });
+  std::ranges::fill(starts, 0);
+  seconds.clear();
+  for (const uint64_t key : keys)
+    ++starts[(key >> 32) + 1], seconds.push_back(static_cast<uint32_t>(key));
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+}
+
 bool LevelPairs::is_sound() const {
   if (starts.empty() || starts.front() != 0 || starts.back() != seconds.size() ||
       !std::ranges::is_sorted(starts)) {

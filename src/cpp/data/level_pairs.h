@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/table.h"
+#include "runtime/team.h"
 
 namespace pyboost {
 
@@ -22,6 +23,10 @@ struct LevelPairs {
 
   // Every code in the table's two columns must be in range.
   static LevelPairs of(const Table& table, ColumnPair columns, size_t first_levels);
+
+  // Takes in the other processes' pairs. If there are over `most`, it keeps only some more than
+  // that.
+  void unite(const Team& team, size_t most);
 
   // The code of a pair of cells, or -1 if no training row had it.
   double code(double first, double second) const {

@@ -25,9 +25,13 @@ void check(const SparseRows& sparse, size_t rows, size_t width) {
 
 }  // namespace
 
+void require_few_enough_rows(size_t rows) {
+  if (rows > kMaxRows) throw std::invalid_argument("a table may have at most 2^31 - 1 rows");
+}
+
 Table::Table(size_t rows, std::vector<Column> columns, std::optional<SparseRows> sparse)
     : rows_(rows), columns_(std::move(columns)), sparse_(sparse) {
-  if (rows > kMaxRows) throw std::invalid_argument("a table may have at most 2^31 - 1 rows");
+  require_few_enough_rows(rows);
   if (sparse_) check(*sparse_, rows, width());
   for (size_t index = 0; index < width(); ++index) {
     if (is_sparse(index) && !sparse_) throw std::invalid_argument("a column has no values");
@@ -53,11 +57,26 @@ Table Table::select(std::span<const Row> rows) const {
   return selected;
 }
 
+void Table::read_as_bins(size_t index, const Cuts& cuts) {
+  Column& column = columns_[index];
+  const bool has_bytes =
+      column.type == ValueType::u8 && column.stride == 1 && !column.cuts && !selection_;
+  uint8_t highest = 0;
+  for (size_t row = 0; has_bytes && row < rows_; ++row)
+    highest = std::max(highest, static_cast<uint8_t>(column.data[row]));
+  if (!has_bytes || highest > cuts.missing_bin())
+    throw std::invalid_argument("a column does not hold bins");
+  column.cuts = &cuts;
+}
+
 template <class Number>
 void Table::read(size_t index, Range rows, Number* out) const {
   const Column column = columns_[index];
   with_type(column.type, [&]<class T>(T) {
-    if (selection_) {
+    if (column.cuts) {
+      for (size_t i = 0; i < rows.size(); ++i)
+        out[i] = column.cuts->value_in(column.load<uint8_t>(source(rows.begin + i)));
+    } else if (selection_) {
       for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(selection_[rows.begin + i]);
     } else if (column.stride == sizeof(T)) {
       const Column packed{column.data, sizeof(T), column.type};  // a constant stride vectorises
@@ -78,6 +97,8 @@ void Table::gather(size_t index, std::span<const Row> rows, double* out) const {
   with_type(column.type, [&]<class T>(T) {
     for (size_t i = 0; i < rows.size(); ++i) out[i] = column.load<T>(source(rows[i]));
   });
+  for (size_t i = 0; column.cuts && i < rows.size(); ++i)
+    out[i] = column.cuts->value_in(static_cast<size_t>(out[i]));
 }
 
 }  // namespace pyboost

@@ -9,12 +9,15 @@
 #include <span>
 #include <vector>
 
+#include "data/cuts.h"
 #include "runtime/thread_pool.h"
 
 namespace pyboost {
 
 using Row = uint32_t;
 inline constexpr size_t kMaxRows = INT32_MAX;
+
+void require_few_enough_rows(size_t rows);
 
 enum class ValueType : uint8_t { f32, f64, i8, i16, i32, i64, u8, u16, u32, u64 };
 
@@ -41,6 +44,8 @@ struct Column {
   const std::byte* data = nullptr;  // null when the column lies in the sparse matrix
   ptrdiff_t stride = 0;             // in bytes
   ValueType type = ValueType::f64;
+  // If set, the column was binned beforehand and holds the bytes. Each reads as a value in its bin.
+  const Cuts* cuts = nullptr;
 
   template <class T>
   T load(size_t index) const {
@@ -50,6 +55,7 @@ struct Column {
   }
 
   double operator[](size_t index) const {
+    if (cuts) return cuts->value_in(load<uint8_t>(index));
     return with_type(type, [&]<class T>(T) { return static_cast<double>(load<T>(index)); });
   }
 
@@ -77,12 +83,21 @@ class Table {
   // The same table with only these rows, which must outlive it. Nothing is copied.
   Table select(std::span<const Row> rows) const;
 
+  // Marks a column as binned beforehand. Throws unless it holds bins of these cuts.
+  void read_as_bins(size_t index, const Cuts& cuts);
+
   size_t rows() const { return rows_; }
   size_t width() const { return columns_.size(); }
   const Column& column(size_t index) const { return columns_[index]; }
   bool is_sparse(size_t index) const { return columns_[index].data == nullptr; }
   bool has_sparse() const { return sparse_.has_value(); }
   size_t stored() const { return sparse_ ? sparse_->columns.size() : 0; }  // at most
+
+  // The bytes of a column that was binned beforehand, unless rows were selected; otherwise null.
+  const uint8_t* bins(size_t index) const {
+    const Column& column = columns_[index];
+    return column.cuts && !selection_ ? reinterpret_cast<const uint8_t*>(column.data) : nullptr;
+  }
 
   double absent() const { return sparse_->absent; }
 

@@ -1,5 +1,7 @@
 #include "grow/binned_training.h"
 
+#include "data/cut_finder.h"
+
 namespace pyboost {
 
 BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Dataset& data,
@@ -14,7 +16,7 @@ BinnedTraining bin_training(const Settings& settings, const Loss& loss, const Da
   std::vector<Cuts> cuts = find_cuts(input, sparse, data.weights, settings.max_bin, pool);
   BinnedColumns columns(input, std::move(sparse), cuts, pool);
   if (!keeps_overrides) made.overrides = {};
-  std::vector<FeatureBlock> blocks = make_blocks(columns, cuts, pool);
+  std::vector<FeatureBlock> blocks = make_blocks(columns, cuts, data.team(), pool);
   return {std::move(made.features), std::move(cuts), std::move(columns), std::move(blocks),
           std::move(made.overrides)};
 }

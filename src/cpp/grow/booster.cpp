@@ -30,11 +30,15 @@ const Task& checked(const Task& task) {
 }  // namespace
 
 void check_dataset(const Dataset& data, const Loss& loss) {
-  if (data.rows() == 0 || data.table.width() == 0) throw std::invalid_argument("X is empty");
+  if (data.weights.all_rows() == 0 || data.table.width() == 0)
+    throw std::invalid_argument("X is empty");
   if (data.y.size() != loss.targets() * data.rows() ||
       loss.needs_queries() != (data.queries != nullptr) ||
       (!data.offsets.empty() && data.offsets.size() != loss.outputs() * data.rows())) {
     throw std::invalid_argument("the targets, offsets or queries do not suit the loss");
+  }
+  if (!data.team().is_alone() && (data.queries || data.table.has_sparse())) {
+    throw std::invalid_argument("a team cannot share queries or a sparse table");
   }
   const TargetRange range = loss.valid_targets();
   if (!std::ranges::all_of(data.y, [&](double y) { return range.contains(y); }) ||
@@ -69,7 +73,7 @@ Booster::Booster(const Task& task, ThreadPool& pool)
       forest_(first_forest()),
       scores_(task.training, forest_.start, pool),
       gradients_(task.training, task.loss, scores_.values()),
-      sampler_(settings_, task.training.rows(), task.loss.outputs()),
+      sampler_(settings_, task.training, task.loss.outputs()),
       grower_(settings_, task.training, binned_, gradients_, task.loss.outputs(), pool),
       values_(settings_, task.training, task.loss, binned_.features, scores_, pool),
       linear_(binned_, pool) {
@@ -89,7 +93,7 @@ Booster::Booster(const Task& task, ThreadPool& pool)
 
 Dataset Booster::ordinary() const {
   Dataset data = task_.training;
-  if (!tamed_weights_.empty()) data.weights = Weights(data.rows(), tamed_weights_);
+  if (tamed_weights_) data.weights = Weights(data.rows(), *tamed_weights_, data.team());
   return data;
 }
 

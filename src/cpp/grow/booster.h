@@ -74,7 +74,7 @@ class Booster {
   Settings settings_;  // of the round in hand
   ThreadPool& pool_;
   Random random_;
-  std::vector<double> tamed_weights_;
+  std::optional<std::vector<double>> tamed_weights_;
   BinnedTraining binned_;
   std::vector<int32_t> places_;  // of the binned features, among the forest's
   Forest forest_;

@@ -18,7 +18,7 @@ PYBOOST_INLINE inline Magnitudes measure(std::span<const double> values, const C
     nonzero += bits != 0 ? times : 0;
     exponent_sum += static_cast<int64_t>(static_cast<uint64_t>(bits) >> 52) * times;
   }
-  const double sum = sum_in_lanes(
+  const Total sum = Total::of(
       values.size(), [&](size_t i) PYBOOST_INLINE { return std::abs(values[i]) * count(i); });
   return {std::bit_cast<double>(max), sum, nonzero, exponent_sum};
 }
@@ -35,7 +35,7 @@ Magnitudes Magnitudes::of(const double* values, Range rows, std::span<const doub
 
 void Magnitudes::operator+=(const Magnitudes& other) {
   max = std::max(max, other.max);
-  sum += other.sum;
+  total += other.total;
   nonzero += other.nonzero;
   exponent_sum += other.exponent_sum;
 }
@@ -49,9 +49,7 @@ Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const doub
       loss_(loss),
       scores_(scores),
       outputs_(loss.outputs()),
-      chunks_(ceil_div(data.rows(), kChunkRows)),
       stored_(outputs_ > 1 || data.rows() <= kMaxCachedRows ? 2 * outputs_ * data.rows() : 0),
-      magnitudes_(2 * outputs_ * chunks_),
       totals_(2 * outputs_),
       first_typical_(2 * outputs_) {}
 
@@ -79,15 +77,16 @@ void Gradients::compute(Range rows, ByOutput<double> series) const {
 
 void Gradients::start_round(RowSample sample, ThreadPool& pool) {
   sample_ = sample;
-  pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t) {
+  by_worker_.resize(pool.size());
+  for (std::vector<Magnitudes>& part : by_worker_) part.assign(totals_.size(), {});
+  pool.run_chunks(data_.rows(), kChunkRows, 2 * outputs_, [&](Range rows, size_t worker) {
     ChunkSpace space;
     const ByOutput<double> series = stored_.size() > 0
                                         ? ByOutput<double>{&stored_[rows.begin], data_.rows()}
                                         : ByOutput<double>{space.data(), kChunkRows};
     compute(rows, series);
     for (size_t index = 0; index < 2 * outputs_; ++index) {
-      magnitudes_[index * chunks_ + rows.begin / kChunkRows] =
-          Magnitudes::of(series[index], rows, data_.weights.counts());
+      by_worker_[worker][index] += Magnitudes::of(series[index], rows, data_.weights.counts());
     }
   });
   add_up_magnitudes();
@@ -104,9 +103,13 @@ ChunkValues Gradients::read(size_t output, Range rows, ChunkSpace& space) const 
 
 void Gradients::add_up_magnitudes() {
   for (size_t series = 0; series < totals_.size(); ++series) {
-    Magnitudes& all = totals_[series] = {};
-    for (size_t chunk = 0; chunk < chunks_; ++chunk) all += magnitudes_[series * chunks_ + chunk];
-    if (!(all.sum < 1e280)) {
+    totals_[series] = {};
+    for (const std::vector<Magnitudes>& part : by_worker_) totals_[series] += part[series];
+  }
+  data_.team().add_up(totals_);
+  for (size_t series = 0; series < totals_.size(); ++series) {
+    const Magnitudes& all = totals_[series];
+    if (!(all.sum() < 1e280)) {
       throw std::domain_error("the fit diverged: its scores overflowed. Lower learning_rate");
     }
     if (first_typical_[series] == 0) first_typical_[series] = all.typical();

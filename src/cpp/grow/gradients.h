@@ -16,13 +16,16 @@
 namespace pyboost {
 
 // A summary of the absolute values of g or h. A row with a count stands for that many.
-struct Magnitudes {
-  double max = 0, sum = 0;
+struct alignas(64) Magnitudes {
+  double max = 0;
+  Total total;
   int64_t nonzero = 0, exponent_sum = 0;
 
   // `counts` is empty, or has one for each row of the table.
   static Magnitudes of(const double* values, Range rows, std::span<const double> counts);
   void operator+=(const Magnitudes& other);
+
+  double sum() const { return std::max(total.value(), max); }  // a Total misses the tiniest values
 
   // About the geometric mean of the values other than zero. Unlike the mean, it ignores outliers.
   double typical() const;
@@ -67,10 +70,10 @@ class Gradients {
   const Loss& loss_;
   std::span<const double> scores_;
   RowSample sample_;
-  size_t outputs_, chunks_;
-  Buffer<double> stored_;               // a series per output for g, then the same for h
-  std::vector<Magnitudes> magnitudes_;  // per series and chunk
-  std::vector<Magnitudes> totals_;      // per series
+  size_t outputs_;
+  Buffer<double> stored_;  // a series per output for g, then the same for h
+  std::vector<std::vector<Magnitudes>> by_worker_;  // per thread and series
+  std::vector<Magnitudes> totals_;                  // per series
   std::vector<double> first_typical_;
 };
 

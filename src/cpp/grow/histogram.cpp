@@ -118,6 +118,23 @@ void BinSums<Width>::add(const Cell* other) const {
 }
 
 template <class Width>
+void BinSums<Width>::pack(Cell* packed) const {
+  if (layout.block->is_sparse()) std::copy_n(cells, layout.block->cells, packed);
+  for (const uint32_t lane : layout.lanes) {
+    packed = std::copy_n(cells + lane * kLaneStride, layout.block->lane_sizes[lane], packed);
+  }
+}
+
+template <class Width>
+void BinSums<Width>::unpack(const Cell* packed) const {
+  if (layout.block->is_sparse()) std::copy_n(packed, layout.block->cells, cells);
+  for (const uint32_t lane : layout.lanes) {
+    const size_t size = layout.block->lane_sizes[lane];
+    std::copy_n(std::exchange(packed, packed + size), size, cells + lane * kLaneStride);
+  }
+}
+
+template <class Width>
 void BinSums<Width>::add_rows(std::span<const Row> rows, const Cell* gradients) const {
   if (layout.block->is_sparse()) return add_sparse_rows(*layout.block, rows, gradients, cells);
   constexpr auto kCounts = std::make_index_sequence<kMaxLanes>();

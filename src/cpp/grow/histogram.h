@@ -35,6 +35,10 @@ struct BinSums {
   void add_rows(std::span<const Row> rows, const Cell* gradients) const;
   void add(const Cell* other) const;
 
+  // To and from just the cells in use, side by side.
+  void pack(Cell* packed) const;
+  void unpack(const Cell* packed) const;
+
   // Writes one per value bin. `total` is the sum over all the node's rows.
   void running_totals(const FeatureBlock::Member& member, Sums total, Cell* running) const;
 };

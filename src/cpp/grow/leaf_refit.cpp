@@ -31,7 +31,8 @@ std::vector<double> LeafRefit::steps(const Tree& tree, std::span<const uint32_t>
   }
 
   const double* y = data_.target(tree.output % loss_.targets()).data();
-  const double *scores = &all_scores[tree.output * rows], *given = data_.weights.values().data();
+  const double *scores = all_scores.data() + tree.output * rows,
+               *given = data_.weights.values().data();
   double *residuals = residuals_.data(), *weights = weights_.size() > 0 ? weights_.data() : nullptr;
   pool_.run(parts, rows, [&, y, scores, given, residuals, weights, leaves](size_t part, size_t) {
     Row* places = next[part].data();
@@ -43,15 +44,13 @@ std::vector<double> LeafRefit::steps(const Tree& tree, std::span<const uint32_t>
     }
   });
 
-  std::vector<double> steps(nodes, kMissing);
-  pool_.run(nodes, 4 * rows, [&](size_t node, size_t) {
+  std::vector<WeightedValues> by_node;
+  for (size_t node = 0; node < nodes; ++node) {
     const size_t first = starts[node], count = starts[node + 1] - first;
-    if (count == 0) return;
-    steps[node] =
-        loss_.leaf_step(tree.output, {residuals + first, count},
-                        weights ? std::span(weights + first, count) : std::span<double>{});
-  });
-  return steps;
+    by_node.push_back({{residuals + first, count},
+                       weights ? std::span(weights + first, count) : std::span<double>{}});
+  }
+  return loss_.leaf_steps(tree.output, by_node, data_.team(), pool_);
 }
 
 }  // namespace pyboost

@@ -32,20 +32,44 @@ struct Term {
   Vector x;
   std::vector<uint32_t> places;
 
-  ByBin sums(const Vector& by_row) const {
-    std::array<ByBin, 2> halves{};  // so that equal neighbours do not wait for each other
-#pragma GCC unroll 4
-    for (size_t row = 0; row < by_row.size(); ++row) halves[row % 2][bins[row]] += by_row[row];
-    for (size_t bin = 0; bin < x.size(); ++bin) halves[0][bin] += halves[1][bin];
-    return halves[0];
-  }
-
   Vector values(const Vector& coefficients) const {
     Vector values(x.size());
     for (size_t bin = 0; bin < x.size(); ++bin) values[bin] = x[bin] * coefficients[places[bin]];
     return values;
   }
 };
+
+// For each of the columns, the sum of the values of each bin's rows. The values are first rounded
+// to whole units, so that no order matters.
+std::vector<ByBin> sums_by_bin(std::span<const uint8_t* const> columns, const Vector& by_row,
+                               const Team& team, ThreadPool& pool) {
+  const std::span<const double> values = by_row;
+  const Total size =
+      total_of(values.size(), [=](size_t i) PYBOOST_INLINE { return std::abs(values[i]); });
+  const double scale = power_below(0x1p50 / team.sum(size).value());
+  Buffer<uint64_t> units(values.size());
+  vectorized([=, units = units.data()]() PYBOOST_INLINE {
+    for (size_t row = 0; row < values.size(); ++row)
+      units[row] = round_to_integer(values[row] * scale);
+  });
+  std::vector<uint64_t> sums(columns.size() * 256);
+  pool.run(columns.size(), columns.size() * values.size(), [&](size_t index, size_t) {
+    std::array<std::array<uint64_t, 256>, 2>
+        halves{};  // so that equal neighbours do not wait for each other
+    const uint8_t* bins = columns[index];
+    const std::span<const uint64_t> own = units.span();
+#pragma GCC unroll 4
+    for (size_t row = 0; row < own.size(); ++row) halves[row % 2][bins[row]] += own[row];
+    for (size_t bin = 0; bin < 256; ++bin)
+      sums[index * 256 + bin] = halves[0][bin] + halves[1][bin];
+  });
+  team.add_up(sums);
+  std::vector<ByBin> result(columns.size());
+  const double unit = 1 / scale;
+  for (size_t i = 0; i < sums.size(); ++i)
+    result[i / 256][i % 256] = static_cast<double>(static_cast<int64_t>(sums[i])) * unit;
+  return result;
+}
 
 // The bins' middles, with mean 0 and variance 1 over the rows, rounded to about `steps` values.
 Vector standard_middles(const Cuts& cuts, const ByBin& weights, size_t steps) {
@@ -74,9 +98,10 @@ Vector standard_middles(const Cuts& cuts, const ByBin& weights, size_t steps) {
 // One output's model. Coefficient 0 is the intercept, which has no penalty.
 class Design {
  public:
-  Design(std::vector<Term> terms, size_t rows, double penalty)
-      : terms_(std::move(terms)), rows_(rows), penalty_(penalty) {
+  Design(std::vector<Term> terms, const Dataset& data, double penalty)
+      : terms_(std::move(terms)), team_(data.team()), rows_(data.rows()), penalty_(penalty) {
     for (Term& term : terms_) {
+      columns_.push_back(term.bins);
       for (uint32_t& place : term.places) place += size_;
       size_ = term.places.back() + 1;
     }
@@ -124,10 +149,11 @@ class Design {
     return step;
   }
 
-  std::vector<Effect> effects(const Vector& coefficients, const Vector& h) const {
+  std::vector<Effect> effects(const Vector& coefficients, const Vector& h, ThreadPool& pool) const {
+    const std::vector<ByBin> all_covers = sums_by_bin(columns_, h, team_, pool);
     std::vector<Effect> effects;
     for (const Term& term : terms_) {
-      const ByBin covers = term.sums(h);
+      const ByBin& covers = all_covers[effects.size()];
       effects.push_back({term.feature, term.values(coefficients),
                          Vector(covers.begin(), covers.begin() + term.x.size())});
       if (effects.size() > 1) continue;
@@ -142,24 +168,27 @@ class Design {
                     ThreadPool& pool) const {
     Vector result(size_);
     add_multiple(result, penalty_, penalised);
-    result[0] = sum_in_lanes(rows_, [&](size_t row) { return by_row[row]; });
-    pool.run(terms_.size(), terms_.size() * rows_, [&](size_t index, size_t) {
+    const std::vector<ByBin> all_sums = sums_by_bin(columns_, by_row, team_, pool);
+    result[0] = all_sums.empty() ? 0 : std::accumulate(all_sums[0].begin(), all_sums[0].end(), 0.0);
+    for (size_t index = 0; index < terms_.size(); ++index) {
       const Term& term = terms_[index];
-      const ByBin sums = term.sums(by_row);
+      const ByBin& sums = all_sums[index];
       for (size_t bin = 0; bin < term.x.size(); ++bin) {
         result[term.places[bin]] += sums[bin] * term.x[bin] * (squares ? term.x[bin] : 1);
       }
-    });
+    }
     return result;
   }
 
   std::vector<Term> terms_;
+  std::vector<const uint8_t*> columns_;  // their bins
+  const Team& team_;
   size_t rows_, size_ = 1;
   double penalty_;
 };
 
 std::vector<Design> make_designs(const Settings& settings, size_t outputs, const Dataset& data,
-                                 const BinnedTraining& binned) {
+                                 const BinnedTraining& binned, ThreadPool& pool) {
   std::vector<uint32_t> features;
   size_t effects = 0;
   for (const uint32_t index : binned.columns.dense_features) {
@@ -172,15 +201,19 @@ std::vector<Design> make_designs(const Settings& settings, size_t outputs, const
 
   Vector weights(data.rows());
   for (size_t row = 0; row < weights.size(); ++row) weights[row] = data.weights[row];
+  std::vector<const uint8_t*> columns;
+  for (const uint32_t index : features) columns.push_back(binned.columns[index].bins);
+  const std::vector<ByBin> bin_weights = sums_by_bin(columns, weights, data.team(), pool);
   std::vector<std::vector<Term>> terms(outputs);
-  for (const uint32_t index : features) {
+  for (size_t place = 0; place < features.size(); ++place) {
+    const uint32_t index = features[place];
     const Feature& feature = binned.features[index];
     const size_t bins = binned.cuts[index].value_bins() + 1;
-    Term term{index, binned.columns[index].bins, Vector(bins, 1), std::vector<uint32_t>(bins)};
+    Term term{index, columns[place], Vector(bins, 1), std::vector<uint32_t>(bins)};
     if (feature.kind == FeatureKind::level) {
       std::iota(term.places.begin(), term.places.end(), 0);
     } else {
-      const Vector x = standard_middles(binned.cuts[index], term.sums(weights), kMaxBins / effects);
+      const Vector x = standard_middles(binned.cuts[index], bin_weights[place], kMaxBins / effects);
       std::ranges::copy(x, term.x.begin());
       term.places.back() = 1;
     }
@@ -191,7 +224,7 @@ std::vector<Design> make_designs(const Settings& settings, size_t outputs, const
   std::vector<Design> designs;
   const double rows = std::max(kLeastPenalty, kPenaltyPerTerm * to_double(terms[0].size()));
   const double penalty = rows * data.weights.total() / data.weights.observations();
-  for (std::vector<Term>& own : terms) designs.emplace_back(std::move(own), data.rows(), penalty);
+  for (std::vector<Term>& own : terms) designs.emplace_back(std::move(own), data, penalty);
   return designs;
 }
 
@@ -212,7 +245,7 @@ Vector read_all(const Gradients& gradients, size_t output, Order order, const Da
 std::vector<std::vector<Effect>> fit_linear(const Settings& settings, const Loss& loss,
                                             const Dataset& data, const BinnedTraining& binned,
                                             std::span<const double> start, ThreadPool& pool) {
-  const std::vector<Design> designs = make_designs(settings, loss.outputs(), data, binned);
+  const std::vector<Design> designs = make_designs(settings, loss.outputs(), data, binned, pool);
   if (designs.empty()) return {};
   std::vector<Vector> coefficients, steps(designs.size());
   for (const Design& design : designs) coefficients.emplace_back(design.size());
@@ -220,8 +253,9 @@ std::vector<std::vector<Effect>> fit_linear(const Settings& settings, const Loss
   Gradients gradients(data, loss, scores);
   const auto measure = [&](const Vector& values) {
     const bool is_tame = std::ranges::all_of(values, [](double v) { return std::abs(v) < 1e120; });
-    return is_tame ? evaluate({std::string(loss.metric_name())}, loss, data, values, pool)
-                   : kInfinity;
+    return !data.team().any(!is_tame)
+               ? evaluate({std::string(loss.metric_name())}, loss, data, values, pool)
+               : kInfinity;
   };
 
   double least = measure(scores);
@@ -249,7 +283,7 @@ std::vector<std::vector<Effect>> fit_linear(const Settings& settings, const Loss
   gradients.start_round({}, pool);
   std::vector<std::vector<Effect>> effects;
   for (size_t k = 0; k < designs.size(); ++k) {
-    effects.push_back(designs[k].effects(coefficients[k], read_all(gradients, k, kH, data)));
+    effects.push_back(designs[k].effects(coefficients[k], read_all(gradients, k, kH, data), pool));
   }
   return effects;
 }

@@ -2,7 +2,7 @@
 //
 // A number counts as its bin's middle, standardised. A missing value and each level have a
 // coefficient of their own. So a feature's effect is a table by bin, which a tree can hold.
-// Each Newton step is solved by conjugate gradients. No sum depends on the threads.
+// Each Newton step is solved by conjugate gradients. No sum depends on the order of the rows.
 #pragma once
 
 #include "grow/binned_training.h"

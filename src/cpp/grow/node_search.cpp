@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t kMaxWordsPerCell = sizeof(Wide::Cell) / sizeof(Word);
 constexpr size_t kMaxPartCells = size_t{1} << 19;  // per worker
-constexpr size_t kMinRowsPerVisit = 256;           // to pay for bringing a part into cache
+constexpr size_t kMaxExchangedCells = size_t{1} << 22;
+constexpr size_t kMinRowsPerVisit = 256;  // to pay for bringing a part into cache
 
 // One node's pass over the features of a block.
 template <class Width>
@@ -45,11 +46,13 @@ struct NodeScan {
 }  // namespace
 
 NodeSearch::NodeSearch(std::span<const Feature> features, std::span<const FeatureBlock> blocks,
-                       const RowPartition& partition, const Quantizer& gradients, ThreadPool& pool)
+                       const RowPartition& partition, const Quantizer& gradients, const Team& team,
+                       ThreadPool& pool)
     : features_(features),
       blocks_(blocks),
       partition_(partition),
       gradients_(gradients),
+      team_(team),
       pool_(pool),
       workers_(pool.size()) {
   for (const FeatureBlock& block : blocks) {
@@ -78,14 +81,25 @@ void NodeSearch::pick_features(const Subset& columns, size_t output) {
   }
 }
 
+size_t NodeSearch::running_cells() const {
+  return blocks_.empty() ? 0 : blocks_.back().first_cell + blocks_.back().cells;
+}
+
+uint32_t NodeSearch::source_of(const SearchJob& job) const {
+  const SearchNode* other = job.subtracted;
+  return other && partition_.size(other->id) < partition_.size(job.built->id) ? other->id
+                                                                              : job.built->id;
+}
+
 size_t NodeSearch::histogram_words() const {
-  const size_t cells = blocks_.empty() ? 0 : blocks_.back().first_cell + blocks_.back().cells;
+  const size_t cells =
+      running_cells() + (team_.is_alone() ? 0 : ceil_div(cells_in_use_, kScanWidth) * kScanWidth);
   return cells * (gradients_.is_wide() ? kMaxWordsPerCell : 1);
 }
 
 NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
   size_t all_rows = 0;
-  for (const SearchJob& job : jobs) all_rows += partition_.size(job.built->id);
+  for (const SearchJob& job : jobs) all_rows += partition_.size(source_of(job));
   // Sharing a piece pays if it keeps the threads level, or lets nodes share the rows' cache lines.
   const bool exceeds_cache = partition_.shards() > pool_.size() && jobs.size() > 1;
   const size_t fair_rows = all_rows * layouts_.size() / (2 * pool_.size());
@@ -97,9 +111,11 @@ NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
   part_cells_ = 0;
   Plan work{0, 2 * jobs.size() * cells_in_use_};
   for (const SearchJob& job : jobs) {
-    const size_t rows = partition_.size(job.built->id);
-    for (const PickedBlock& layout : layouts_) {
-      Piece& piece = pieces_.emplace_back(Piece{&job, &layout, std::nullopt});
+    const uint32_t source = source_of(job);
+    const size_t rows = partition_.size(source);
+    for (size_t packed_cell = 0; const PickedBlock& layout : layouts_) {
+      Piece& piece = pieces_.emplace_back(Piece{&job, &layout, source, packed_cell, std::nullopt});
+      if (!team_.is_alone()) packed_cell += layout.cells_in_use();
       if (rows >= min_rows && partition_.shards() > 1 &&
           part_cells_ + layout.block->bin_sum_cells() <= kMaxPartCells) {
         piece.part = std::exchange(part_cells_, part_cells_ + layout.block->bin_sum_cells());
@@ -129,30 +145,51 @@ void NodeSearch::add_shard(size_t shard, Worker& worker) {
   }
   for (const Piece* piece : shared_) {
     part_of<Width>(*piece, worker)
-        .add_rows(partition_.rows(piece->job->built->id, shard), gradients_.cells<Width>());
+        .add_rows(partition_.rows(piece->source, shard), gradients_.cells<Width>());
   }
 }
 
 template <class Width>
-BinSums<Width> NodeSearch::gather(const Piece& piece, Worker& worker) {
+BinSums<Width> NodeSearch::scratch_of(const Piece& piece, Worker& worker) const {
   if (worker.scratch.size() == 0) worker.scratch = Buffer<Word>(largest_block_ * kMaxWordsPerCell);
-  const BinSums<Width> sums{*piece.layout, cells_at<Width>(worker.scratch.data(), 0)};
+  return {*piece.layout, cells_at<Width>(worker.scratch.data(), 0)};
+}
+
+template <class Width>
+BinSums<Width> NodeSearch::gather(const Piece& piece, Worker& worker) {
+  const BinSums<Width> sums = scratch_of<Width>(piece, worker);
   sums.clear();
   for (Worker& other : workers_) {
     if (piece.part && other.has_parts) sums.add(part_of<Width>(piece, other).cells);
   }
   for (size_t shard = 0; !piece.part && shard < partition_.shards(); ++shard) {
-    const std::span<const Row> rows = partition_.rows(piece.job->built->id, shard);
+    const std::span<const Row> rows = partition_.rows(piece.source, shard);
     sums.add_rows(rows, gradients_.cells<Width>());
     if (rows.size() > 16 * kMinRowsPerVisit) pool_.checkpoint();
   }
   return sums;
 }
 
+// Writes this process's sums for the job's built node.
 template <class Width>
-void NodeSearch::finish(Piece& piece, Worker& worker, const Penalties& penalties) {
+void NodeSearch::contribute(const Piece& piece, Worker& worker, typename Width::Cell* packed) {
+  gather<Width>(piece, worker).pack(packed);
+  const size_t cells = piece.layout->cells_in_use();
+  const auto own_sums = [&](const SearchNode* node) {
+    return cells_at<Width>(node->histogram, running_cells() + piece.packed_cell);
+  };
+  const auto [built, subtracted] = *piece.job;
+  if (subtracted) {
+    auto* rest = own_sums(subtracted);
+    for (size_t i = 0; i < cells; ++i) rest[i] -= packed[i];
+    if (piece.source == subtracted->id) std::swap_ranges(rest, rest + cells, packed);
+  }
+  if (built->histogram) std::copy_n(packed, cells, own_sums(built));
+}
+
+template <class Width>
+void NodeSearch::finish(Piece& piece, const BinSums<Width> sums, const Penalties& penalties) {
   using Cell = typename Width::Cell;
-  const BinSums<Width> sums = gather<Width>(piece, worker);
   const SearchNode &built = *piece.job->built, *subtracted = piece.job->subtracted;
   Split best[2];
   const NodeScan<Width> first{built, penalties, best[0]};
@@ -185,13 +222,37 @@ void NodeSearch::run(Plan work, const Penalties& penalties) {
     pool_.run(partition_.shards(), work.shared,
               [&](size_t shard, size_t worker) { add_shard<Width>(shard, workers_[worker]); });
   }
-  pool_.run(pieces_.size(), work.rest, [&](size_t piece, size_t worker) {
-    finish<Width>(pieces_[piece], workers_[worker], penalties);
+  if (team_.is_alone()) {
+    return pool_.run(pieces_.size(), work.rest, [&](size_t i, size_t worker) {
+      finish(pieces_[i], gather<Width>(pieces_[i], workers_[worker]), penalties);
+    });
+  }
+  const size_t cells = pieces_.size() / layouts_.size() * cells_in_use_;
+  exchanged_.resize(cells * sizeof(typename Width::Cell) / sizeof(Word));
+  const auto packed = [&](size_t i) {
+    return cells_at<Width>(exchanged_.data(),
+                           i / layouts_.size() * cells_in_use_ + pieces_[i].packed_cell);
+  };
+  pool_.run(pieces_.size(), work.rest, [&](size_t i, size_t worker) {
+    contribute<Width>(pieces_[i], workers_[worker], packed(i));
+  });
+  team_.add_up(exchanged_);
+  pool_.run(pieces_.size(), 2 * cells, [&](size_t i, size_t worker) {
+    const BinSums<Width> sums = scratch_of<Width>(pieces_[i], workers_[worker]);
+    sums.unpack(packed(i));
+    finish(pieces_[i], sums, penalties);
   });
 }
 
 void NodeSearch::search(std::span<const SearchJob> jobs, const Penalties& penalties) {
   if (layouts_.empty()) return;
+  const size_t batch = team_.is_alone() ? jobs.size() : ceil_div(kMaxExchangedCells, cells_in_use_);
+  for (size_t first = 0; first < jobs.size(); first += batch) {
+    search_batch(jobs.subspan(first, std::min(batch, jobs.size() - first)), penalties);
+  }
+}
+
+void NodeSearch::search_batch(std::span<const SearchJob> jobs, const Penalties& penalties) {
   const Plan work = plan(jobs);
   gradients_.is_wide() ? run<Wide>(work, penalties) : run<Narrow>(work, penalties);
   for (const Piece& piece : pieces_) {

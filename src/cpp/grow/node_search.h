@@ -3,6 +3,10 @@
 // A piece is one block of features of one node. A small piece goes from rows to split in one task,
 // while its histogram is in that thread's cache. For large pieces the threads first work through
 // the shards of rows, each adding to a part of its own, and the task then adds up those parts.
+//
+// In a team, the processes add up all the batch's sums in one exchange, between rows and splits.
+// A kept histogram is then followed by the sums of this process's rows alone. So each process reads
+// whichever child has fewer of its own rows, and still has the same child's sums as all the others.
 #pragma once
 
 #include <span>
@@ -49,13 +53,16 @@ struct SearchJob {
 class NodeSearch {
  public:
   NodeSearch(std::span<const Feature> features, std::span<const FeatureBlock> blocks,
-             const RowPartition& partition, const Quantizer& gradients, ThreadPool& pool);
+             const RowPartition& partition, const Quantizer& gradients, const Team& team,
+             ThreadPool& pool);
 
   // Begins a tree that may test the features of `columns` that belong to `output`.
   void pick_features(const Subset& columns, size_t output);
 
   // Whether subtracting from the histogram of a node this large beats building its larger child.
-  bool is_worth_keeping(size_t rows) const { return rows * cells_per_row_ >= cells_in_use_; }
+  bool is_worth_keeping(size_t rows) const {
+    return !team_.is_alone() || rows * cells_per_row_ >= cells_in_use_;
+  }
   size_t histogram_words() const;
 
   std::span<const PickedBlock> layouts() const { return layouts_; }
@@ -67,6 +74,8 @@ class NodeSearch {
   struct Piece {
     const SearchJob* job;
     const PickedBlock* layout;
+    uint32_t source;             // the node whose rows are read
+    size_t packed_cell;          // where the layout begins among a node's packed sums
     std::optional<size_t> part;  // if it is shared: where each worker's part lies, in cells
     Split best[2] = {};          // for the built and the subtracted node
   };
@@ -82,6 +91,9 @@ class NodeSearch {
     size_t shared = 0, rest = 0;
   };
 
+  void search_batch(std::span<const SearchJob> jobs, const Penalties& penalties);
+  size_t running_cells() const;
+  uint32_t source_of(const SearchJob& job) const;
   Plan plan(std::span<const SearchJob> jobs);
   template <class Width>
   void run(Plan plan, const Penalties& penalties);
@@ -90,14 +102,19 @@ class NodeSearch {
   template <class Width>
   void add_shard(size_t shard, Worker& worker);
   template <class Width>
+  BinSums<Width> scratch_of(const Piece& piece, Worker& worker) const;
+  template <class Width>
   BinSums<Width> gather(const Piece& piece, Worker& worker);
   template <class Width>
-  void finish(Piece& piece, Worker& worker, const Penalties& penalties);
+  void contribute(const Piece& piece, Worker& worker, typename Width::Cell* packed);
+  template <class Width>
+  void finish(Piece& piece, BinSums<Width> sums, const Penalties& penalties);
 
   std::span<const Feature> features_;
   std::span<const FeatureBlock> blocks_;
   const RowPartition& partition_;
   const Quantizer& gradients_;
+  const Team& team_;
   ThreadPool& pool_;
 
   std::vector<PickedBlock> layouts_;
@@ -106,6 +123,7 @@ class NodeSearch {
   std::vector<const Piece*> shared_;
   size_t part_cells_ = 0;
   std::vector<Worker> workers_;
+  std::vector<Word> exchanged_;  // the packed sums of each job
 };
 
 }  // namespace pyboost

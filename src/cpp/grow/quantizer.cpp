@@ -11,9 +11,6 @@ constexpr double kRowLimit = 0x1p50;    // what round_to_integer can take
 constexpr double kMinTypicalUnits = 2;  // below this, narrow cells lose the ordinary rows
 constexpr double kCeilingOverTypical = 0x1p28, kFloorOverCeiling = 0x1p-16;
 
-// The largest power of two that is at most x.
-double power_below(double x) { return std::ldexp(1.0, std::ilogb(std::min(x, 0x1p1000))); }
-
 template <class Width, class Count>
 PYBOOST_INLINE inline Sums pack_rows(const double* g, const double* h, size_t rows, Scale scale,
                                      const Count& count, Word* words) {
@@ -41,9 +38,10 @@ PYBOOST_INLINE inline Sums pack_rows(const double* g, const double* h, size_t ro
 Quantizer::Quantizer(const Gradients& gradients, const Dataset& data, const Settings& settings,
                      bool always_wide)
     : gradients_(gradients),
+      data_(data),
       rows_(data.rows()),
       counts_(data.weights.counts()),
-      total_count_(counts_.empty() ? static_cast<double>(rows_) : data.weights.total()),
+      total_count_(data.weights.total_count()),
       are_frequencies_(data.weights.are_frequencies()),
       always_wide_(always_wide || total_count_ > 0x1p28) {
   series_[kG].least_that_matters = std::max(settings.reg_alpha, std::sqrt(settings.gamma));
@@ -54,6 +52,7 @@ void Quantizer::measure(Order order, ThreadPool& pool) {
   Series& series = series_[order];
   const Magnitudes all = series.magnitudes = gradients_.magnitudes(output_, order);
   series.lowered.clear();
+  series.is_lowered = false;
   const double ceiling = kCeilingOverTypical * std::max(gradients_.first_typical(output_, order),
                                                         series.least_that_matters);
   if (all.max <= ceiling) return;
@@ -61,7 +60,8 @@ void Quantizer::measure(Order order, ThreadPool& pool) {
   const double floor = ceiling * kFloorOverCeiling;
   ChunkSpace space;
   std::vector<Lowered> lowered;
-  for (size_t first = 0; first < rows_; first += kChunkRows) {
+  const size_t most = 1 + data_.weights.all_rows() / 20;
+  for (size_t first = 0; first < rows_ && lowered.size() <= most; first += kChunkRows) {
     const Range rows{first, std::min(first + kChunkRows, rows_)};
     const double* values = gradients_.read(output_, rows, space)[order];
     for (Row row = first; row < rows.end; ++row) {
@@ -72,15 +72,17 @@ void Quantizer::measure(Order order, ThreadPool& pool) {
       const double low = std::copysign(std::max(scaled, floor), value);
       lowered.push_back({row, low, (value - low) * (counts_.empty() ? 1 : counts_[row])});
     }
-    if (lowered.size() > 1 + rows_ / 20) return;
     pool.checkpoint();
   }
+  if (data_.team().sum(lowered.size()) > most) return;
   series.lowered = std::move(lowered);
+  series.is_lowered = true;
   series.magnitudes = {};
   for (size_t first = 0; first < rows_; first += kChunkRows) {
     const Range rows{first, std::min(first + kChunkRows, rows_)};
     series.magnitudes += Magnitudes::of(read(rows, space)[order], rows, counts_);
   }
+  series.magnitudes = data_.team().sum(series.magnitudes);
 }
 
 ChunkValues Quantizer::read(Range rows, ChunkSpace& space) const {
@@ -100,7 +102,8 @@ ChunkValues Quantizer::read(Range rows, ChunkSpace& space) const {
 // Scales are powers of two, so that whole numbers stay exact.
 Scale Quantizer::fit_scale(double sum_limit) const {
   const auto fit = [&](const Magnitudes& sizes) {
-    return sizes.max > 0 ? power_below(std::min(sum_limit / sizes.sum, kRowLimit / sizes.max)) : 1;
+    return sizes.max > 0 ? power_below(std::min(sum_limit / sizes.sum(), kRowLimit / sizes.max))
+                         : 1;
   };
   return {fit(series_[kG].magnitudes), fit(series_[kH].magnitudes)};
 }
@@ -113,7 +116,7 @@ Scale Quantizer::fit_narrow_scale() const {
   Scale scale = fit_scale(sum_limit);
   if (series_[kG].magnitudes.max > 1e-280) {
     const double unit = 0.7390851332151607 / series_[kG].magnitudes.max;
-    scale.g = unit * power_below(sum_limit / (series_[kG].magnitudes.sum * unit));
+    scale.g = unit * power_below(sum_limit / (series_[kG].magnitudes.sum() * unit));
   }
   return scale;
 }
@@ -143,7 +146,7 @@ void Quantizer::pack_all(ThreadPool& pool) {
   pool.run_chunks(rows_, kChunkRows, 1, [&](Range rows, size_t worker) {
     by_worker[worker] += pack<Width>(rows, scale_, cells_at<Width>(cells_.data(), rows.begin));
   });
-  total_ = std::accumulate(by_worker.begin(), by_worker.end(), Sums{});
+  total_ = data_.team().sum(std::accumulate(by_worker.begin(), by_worker.end(), Sums{}));
 }
 
 void Quantizer::quantize(size_t output, ThreadPool& pool) {
@@ -158,17 +161,20 @@ void Quantizer::quantize(size_t output, ThreadPool& pool) {
 }
 
 double Quantizer::variance(ThreadPool& pool) const {
-  const double squares = sum_over_chunks(rows_, 1, pool, [&](Range rows) {
+  const double squares = sum_over_chunks(data_, 1, pool, [&](Range rows) {
     return vectorized([rows, words = cells_.data(), is_wide = is_wide_,
                        counts = are_frequencies_ ? counts_.data() : nullptr]() PYBOOST_INLINE {
-      const auto sum = [&](const auto& g_of) PYBOOST_INLINE {
-        return sum_in_lanes(rows.size(), [&](size_t i) PYBOOST_INLINE {
+      std::array<double, kChunkRows> terms;
+      const auto square = [&](const auto& g_of) PYBOOST_INLINE {
+        for (size_t i = 0; i < rows.size(); ++i) {
           const double g = to_double(g_of(rows.begin + i));
-          return counts ? g * g / counts[rows.begin + i] : g * g;
-        });
+          terms[i] = g * g;
+        }
       };
-      return is_wide ? sum([&](size_t row) PYBOOST_INLINE { return words[2 * row]; })
-                     : sum([&](size_t row) PYBOOST_INLINE { return Narrow::unpack(words[row]).g; });
+      is_wide ? square([&](size_t row) PYBOOST_INLINE { return words[2 * row]; })
+              : square([&](size_t row) PYBOOST_INLINE { return Narrow::unpack(words[row]).g; });
+      for (size_t i = 0; counts && i < rows.size(); ++i) terms[i] /= counts[rows.begin + i];
+      return Total::of(rows.size(), [&](size_t i) PYBOOST_INLINE { return terms[i]; });
     });
   });
   return squares / std::max(to_double(total_.h), 1.0);
@@ -202,12 +208,20 @@ std::vector<RealSums> Quantizer::sum_by_leaf(std::span<const uint32_t> leaf_of_r
       totals[i / kCopies] += Wide::unpack(sums[i]);
     }
   }
+  data_.team().add_up(totals);
   std::vector<RealSums> result;
   for (const Sums& total : totals) {
     result.push_back({to_double(total.g) / scale.g, to_double(total.h) / scale.h});
   }
-  for (const Lowered& entry : series_[kG].lowered) result[leaf_of_row[entry.row]].g += entry.excess;
-  for (const Lowered& entry : series_[kH].lowered) result[leaf_of_row[entry.row]].h += entry.excess;
+  for (const Order order : {kG, kH}) {
+    if (!series_[order].is_lowered) continue;
+    std::vector<Total> excess(nodes);
+    for (const Lowered& entry : series_[order].lowered)
+      excess[leaf_of_row[entry.row]] += entry.excess;
+    data_.team().add_up(excess);
+    for (size_t i = 0; i < nodes; ++i)
+      (order == kG ? result[i].g : result[i].h) += excess[i].value();
+  }
   return result;
 }
 

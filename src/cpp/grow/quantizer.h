@@ -52,6 +52,7 @@ class Quantizer {
   struct Series {
     Magnitudes magnitudes;
     std::vector<Lowered> lowered;   // by row
+    bool is_lowered = false;        // in any process
     double least_that_matters = 0;  // the penalties ignore anything much smaller
   };
 
@@ -72,6 +73,7 @@ class Quantizer {
   void pack_all(ThreadPool& pool);
 
   const Gradients& gradients_;
+  const Dataset& data_;
   size_t output_ = 0, rows_;
   std::span<const double> counts_;
   double total_count_;

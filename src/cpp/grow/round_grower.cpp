@@ -16,8 +16,10 @@ RoundGrower::RoundGrower(const Settings& settings, const Dataset& data,
     : pool_(pool),
       rows_(data.rows()),
       outputs_(outputs),
-      batch_(whole_trees_are_faster(rows_, binned.features.size(), outputs, pool.size()) ? outputs
-                                                                                         : 1),
+      batch_(data.team().is_alone() &&
+                     whole_trees_are_faster(rows_, binned.features.size(), outputs, pool.size())
+                 ? outputs
+                 : 1),
       leaf_of_row_(batch_ * rows_),
       workers_(pool.size()) {
   const size_t growers = std::min(batch_, pool.size());

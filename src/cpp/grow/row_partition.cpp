@@ -15,7 +15,8 @@ size_t count_shards(size_t rows, size_t threads) {
   constexpr size_t kMinRows = 4096, kCachedRows = 65'536, kMaxRows = size_t{1} << 23;
   const size_t per_thread = std::min(ceil_div(rows, threads * kCachedRows), ceil_div(128, threads));
   // Many shards would slow deep trees, but a task must stay short enough to interrupt.
-  return std::max(std::min(per_thread * threads, rows / kMinRows), ceil_div(rows, kMaxRows));
+  return std::max(
+      {std::min(per_thread * threads, rows / kMinRows), ceil_div(rows, kMaxRows), size_t{1}});
 }
 
 // The first place in [from, end) that holds `row` or more, which is usually near `from`.

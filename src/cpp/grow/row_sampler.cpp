@@ -36,8 +36,8 @@ std::vector<float> factors_by_grade(const std::vector<size_t>& counts, double ro
 
 }  // namespace
 
-RowSampler::RowSampler(const Settings& settings, size_t rows, size_t outputs)
-    : settings_(settings), rows_(rows), outputs_(outputs) {}
+RowSampler::RowSampler(const Settings& settings, const Dataset& data, size_t outputs)
+    : settings_(settings), data_(data), outputs_(outputs) {}
 
 // Returns the number of rows of each grade.
 std::vector<size_t> RowSampler::grade_rows(Gradients& gradients, ThreadPool& pool) {
@@ -61,6 +61,7 @@ std::vector<size_t> RowSampler::grade_rows(Gradients& gradients, ThreadPool& poo
   for (const std::vector<uint32_t>& part : by_worker) {
     for (size_t grade = 0; grade < part.size(); ++grade) counts[grade] += part[grade];
   }
+  data_.team().add_up(counts);
   return counts;
 }
 
@@ -68,29 +69,32 @@ RowSample RowSampler::draw(Random random, Gradients& gradients, ThreadPool& pool
   const double share = settings_.subsample;
   if (share >= 1) return {};
   if (mask_.size() == 0) {
-    mask_ = Buffer<uint8_t>(rows_);
-    grades_ = Buffer<uint16_t>(settings_.sample_by_gradient ? rows_ : 0);
+    mask_ = Buffer<uint8_t>(data_.rows());
+    grades_ = Buffer<uint16_t>(settings_.sample_by_gradient ? data_.rows() : 0);
     factors_ = Buffer<float>(grades_.size());
   }
   uint8_t* mask = mask_.data();
-  if (grades_.size() == 0) {
+  const size_t first = data_.weights.first_row();
+  if (!settings_.sample_by_gradient) {
     const Subset sample = Subset::by_chance(share, random);
     pool.run_chunks(mask_.size(), kRowsPerTask, 1, [&](Range rows, size_t) {
       vectorized([=]() PYBOOST_INLINE {
-        for (size_t row = rows.begin; row < rows.end; ++row) mask[row] = sample.contains(row);
+        for (size_t row = rows.begin; row < rows.end; ++row)
+          mask[row] = sample.contains(first + row);
       });
     });
     return {mask_.span(), {}};
   }
 
-  const std::vector<float> by_grade =
-      factors_by_grade(grade_rows(gradients, pool), static_cast<double>(mask_.size()), share);
+  const std::vector<float> by_grade = factors_by_grade(
+      grade_rows(gradients, pool), static_cast<double>(data_.weights.all_rows()), share);
   float* factors = factors_.data();
   pool.run_chunks(mask_.size(), kRowsPerTask, 1, [&](Range rows, size_t) {
     for (size_t row = rows.begin; row < rows.end; ++row) factors[row] = by_grade[grades_[row]];
     vectorized([=]() PYBOOST_INLINE {
       for (size_t row = rows.begin; row < rows.end; ++row) {
-        mask[row] = static_cast<int32_t>(random.bits(row) >> 33) * double{factors[row]} < 0x1p31;
+        mask[row] =
+            static_cast<int32_t>(random.bits(first + row) >> 33) * double{factors[row]} < 0x1p31;
       }
     });
   });

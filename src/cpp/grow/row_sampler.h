@@ -14,7 +14,7 @@ namespace pyboost {
 
 class RowSampler {
  public:
-  RowSampler(const Settings& settings, size_t rows, size_t outputs);
+  RowSampler(const Settings& settings, const Dataset& data, size_t outputs);
 
   // Valid until the next draw.
   RowSample draw(Random random, Gradients& gradients, ThreadPool& pool);
@@ -23,7 +23,8 @@ class RowSampler {
   std::vector<size_t> grade_rows(Gradients& gradients, ThreadPool& pool);
 
   const Settings& settings_;  // its share may change between rounds
-  size_t rows_, outputs_;
+  const Dataset& data_;
+  size_t outputs_;
   Buffer<uint8_t> mask_;
   // By gradient only. A row's grade is the leading bits of its |g|: counting grades needs no order.
   Buffer<uint16_t> grades_;

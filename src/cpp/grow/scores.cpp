@@ -23,7 +23,8 @@ void Scores::add(const Tree& tree, std::span<const uint32_t> leaf_of_row) {
 
 std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint32_t> leaf_of_row,
                                          std::span<const uint8_t> wanted, const Loss& loss) const {
-  std::vector<double> changes(tree.nodes.size()), scores(loss.outputs() * kChunkRows);
+  std::vector<Total> changes(tree.nodes.size());
+  std::vector<double> scores(loss.outputs() * kChunkRows);
   std::array<Row, kChunkRows> rows;
   std::vector<double> y(loss.targets() * kChunkRows);
   std::array<double, kChunkRows> before, after;
@@ -49,7 +50,7 @@ std::vector<double> Scores::loss_changes(const Tree& tree, std::span<const uint3
       changes[leaf_of_row[rows[i]]] += (after[i] - before[i]) * data_.weights[rows[i]];
     }
   }
-  return changes;
+  return summed(std::move(changes), data_.team());
 }
 
 }  // namespace pyboost

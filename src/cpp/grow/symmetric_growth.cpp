@@ -34,24 +34,26 @@ void TreeGrower::search_level(TreeState& state, std::span<const SearchJob> jobs,
 // A node's histogram may be gone or may skip the chosen feature, so the sums come from the rows.
 void TreeGrower::sum_left_children(TreeState& state, std::span<const uint32_t> parents) {
   const size_t shards = partition_.shards();
-  std::vector<uint32_t> smaller;
+  std::vector<uint32_t> children;
   size_t rows = 0;
   for (const uint32_t id : parents) {
-    const uint32_t left = state.result.rules[id].left;
-    smaller.push_back(left + (partition_.size(left) > partition_.size(left + 1)));
-    rows += partition_.size(smaller.back());
+    children.push_back(child_to_build(state.result.rules[id]));
+    rows += partition_.size(children.back());
   }
-  std::vector<Sums> sums(shards * parents.size());
+  std::vector<Sums> by_shard(shards * parents.size()), sums(parents.size());
   pool_.run(shards, rows, [&](size_t shard, size_t) {
     for (size_t i = 0; i < parents.size(); ++i) {
-      sums[shard * parents.size() + i] = gradients_.sum(partition_.rows(smaller[i], shard));
+      by_shard[shard * parents.size() + i] = gradients_.sum(partition_.rows(children[i], shard));
     }
   });
+  for (size_t shard = 0; shard < shards; ++shard) {
+    for (size_t i = 0; i < parents.size(); ++i) sums[i] += by_shard[shard * parents.size() + i];
+  }
+  team_.add_up(sums);
   for (size_t i = 0; i < parents.size(); ++i) {
-    Sums sum;
-    for (size_t shard = 0; shard < shards; ++shard) sum += sums[shard * parents.size() + i];
     Leaf& parent = state.nodes[parents[i]];
-    parent.best.left = smaller[i] == state.result.rules[parent.id].left ? sum : parent.total - sum;
+    const bool is_left = children[i] == state.result.rules[parent.id].left;
+    parent.best.left = is_left ? sums[i] : parent.total - sums[i];
   }
 }
 

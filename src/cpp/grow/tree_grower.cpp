@@ -25,12 +25,13 @@ TreeGrower::TreeGrower(const Settings& settings, const Dataset& data, const Binn
     : settings_(settings),
       features_(binned.features),
       cuts_(binned.cuts),
+      team_(data.team()),
       pool_(pool),
       gradients_(gradients, data, settings,
                  settings.is_exact && std::ranges::all_of(cuts_, &Cuts::is_lossless)),
       usable_columns_(columns_that_can_split(features_, cuts_)),
       partition_(binned.columns, pool),
-      search_(features_, binned.blocks, partition_, gradients_, pool),
+      search_(features_, binned.blocks, partition_, gradients_, team_, pool),
       cache_(kHistogramBytes / growers) {}
 
 GrownTree TreeGrower::grow(RowMask sample, size_t output, Random random,
@@ -170,19 +171,25 @@ void TreeGrower::make_children(TreeState& state, std::span<const uint32_t> paren
   search(state, jobs_for_children(state, continuing));
 }
 
+// The one with fewer rows. The processes of a team could differ on that, so they name the left.
+uint32_t TreeGrower::child_to_build(const Rule& parent) const {
+  return parent.left +
+         (team_.is_alone() && partition_.size(parent.left) > partition_.size(parent.left + 1));
+}
+
 std::vector<SearchJob> TreeGrower::jobs_for_children(TreeState& state,
                                                      std::span<const uint32_t> parents) const {
   std::vector<SearchJob> jobs;
   for (const uint32_t id : parents) {
-    const uint32_t left = state.result.rules[id].left;
-    Leaf *smaller = &state.nodes[left], *larger = &state.nodes[left + 1];
-    if (partition_.size(smaller->id) > partition_.size(larger->id)) std::swap(smaller, larger);
-    larger->histogram = state.nodes[id].histogram;
-    if (larger->histogram) {
-      jobs.push_back({smaller, larger});
+    const Rule& rule = state.result.rules[id];
+    Leaf *built = &state.nodes[rule.left], *other = &state.nodes[rule.left + 1];
+    if (Word* histogram = state.nodes[id].histogram) {
+      if (child_to_build(rule) != built->id) std::swap(built, other);
+      other->histogram = histogram;
+      jobs.push_back({built, other});
       continue;
     }
-    for (Leaf* child : {smaller, larger}) {
+    for (Leaf* child : {built, other}) {
       if (child->can_split) jobs.push_back({child});
     }
   }

@@ -59,11 +59,13 @@ class TreeGrower {
   bool open_children(TreeState& state, const Leaf& parent);
   std::vector<SearchJob> jobs_for_children(TreeState& state,
                                            std::span<const uint32_t> parents) const;
+  uint32_t child_to_build(const Rule& parent) const;
   void split(TreeState& state, Leaf& parent) const;
 
   const Settings& settings_;
   std::span<const Feature> features_;
   std::span<const Cuts> cuts_;
+  const Team& team_;
   ThreadPool& pool_;
   Quantizer gradients_;
   std::vector<uint32_t> usable_columns_;

@@ -33,8 +33,7 @@ class ClassLoss : public Loss {
 
  protected:
   std::vector<double> class_shares(const Dataset& data) const {
-    std::vector<double> shares(classes_);
-    for (size_t i = 0; i < data.rows(); ++i) shares[static_cast<int>(data.y[i])] += data.weights[i];
+    std::vector<double> shares = data.weights.sum_by_class(data.y, classes_);
     for (double& share : shares) share = std::max(share / data.weights.total(), kMinShare);
     return shares;
   }

@@ -8,6 +8,7 @@
 
 #include "data/categories.h"
 #include "data/dataset.h"
+#include "data/quantiles.h"
 #include "model/link.h"
 #include "runtime/numbers.h"
 
@@ -71,11 +72,12 @@ class Loss {
   virtual double trusted_step() const { return kInfinity; }
 
   // A loss with no useful curvature gives h = 1, and finds each leaf's step from its rows' targets
-  // less their scores. It may overwrite those and the weights, which are empty if all are 1.
+  // less their scores. It may overwrite those. A leaf with no rows gets NaN.
   virtual bool refits_leaves() const { return false; }
-  virtual double leaf_step(size_t /*output*/, std::span<double> /*residuals*/,
-                           std::span<double> /*weights*/) const {
-    return 0;
+  virtual std::vector<double> leaf_steps(size_t /*output*/,
+                                         std::span<const WeightedValues> /*residuals*/, const Team&,
+                                         ThreadPool&) const {
+    return {};
   }
 
   // The metric is `metric` of the weighted mean of `row_losses`.
@@ -106,13 +108,17 @@ class PreparedGradients {
   std::vector<double> values_;
 };
 
-// The sum of term(rows) over fixed chunks, in order, so that it does not depend on the threads.
+// The sum, over all the data's chunks of rows, of the Total that term(rows) gives.
 template <class Term>
-double sum_over_chunks(size_t rows, size_t work_per_row, ThreadPool& pool, const Term& term) {
-  std::vector<double> sums(ceil_div(rows, kChunkRows));
-  pool.run_chunks(rows, kChunkRows, work_per_row,
-                  [&](Range chunk, size_t) { sums[chunk.begin / kChunkRows] = term(chunk); });
-  return std::accumulate(sums.begin(), sums.end(), 0.0);
+double sum_over_chunks(const Dataset& data, size_t work_per_row, ThreadPool& pool,
+                       const Term& term) {
+  struct alignas(64) Subtotal : Total {};
+  std::vector<Subtotal> by_worker(pool.size());
+  pool.run_chunks(data.rows(), kChunkRows, work_per_row,
+                  [&](Range rows, size_t worker) { by_worker[worker] += term(rows); });
+  Total total;
+  for (const Total& subtotal : by_worker) total += subtotal;
+  return data.team().sum(total).value();
 }
 
 }  // namespace pyboost

@@ -54,9 +54,11 @@ class Evaluation {
                        std::ranges::copy(answers_of(Chunk::of(data_, scores_, rows)),
                                          &probabilities[rows.begin * outputs_]);
                      });
-    pool_.run(outputs_, 16 * scores_.size(), [&](size_t k, size_t) {
-      areas[k] = outputs_ > 1 ? area_for(k, {&probabilities[k], outputs_}, under_roc)
-                              : area_for(1, {scores_.data(), 1}, under_roc);
+    data_.team().run(pool_, outputs_, 16 * scores_.size(), [&](size_t k, size_t) {
+      areas[k] = outputs_ > 1
+                     ? area_for(k, {probabilities.data() + (data_.rows() > 0 ? k : 0), outputs_},
+                                under_roc)
+                     : area_for(1, {scores_.data(), 1}, under_roc);
     });
     std::erase_if(areas, [](double area) { return std::isnan(area); });
     if (areas.empty())
@@ -113,15 +115,12 @@ class Evaluation {
  private:
   template <class RowLosses>
   double mean(const RowLosses& row_losses) const {
-    return sum_over_chunks(data_.rows(), 4 * outputs_, pool_,
-                           [&](Range rows) {
-                             std::array<double, kChunkRows> losses;
-                             row_losses(Chunk::of(data_, scores_, rows), losses.data());
-                             return sum_in_lanes(rows.size(), [&](size_t i) {
-                               return losses[i] * data_.weights[rows.begin + i];
-                             });
-                           }) /
-           data_.weights.total();
+    const auto chunk_total = [&](Range rows) {
+      std::array<double, kChunkRows> losses;
+      row_losses(Chunk::of(data_, scores_, rows), losses.data());
+      return data_.weights.sum_of(rows, losses.data());
+    };
+    return sum_over_chunks(data_, 4 * outputs_, pool_, chunk_total) / data_.weights.total();
   }
 
   // A query weighs what each of its rows does.
@@ -159,6 +158,7 @@ class Evaluation {
       entries[row] = {~sort_key(*values[row]),
                       data_.weights[row] * (data_.y[row] == label ? 1 : -1)};
     }
+    data_.team().join(entries);
     radix_sort(entries, spare, [](const Entry& entry) { return entry.key; });
     double hits = 0, misses = 0, area = 0;
     for (size_t first = 0, end = 0; first < entries.size(); first = end) {

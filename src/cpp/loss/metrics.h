@@ -1,4 +1,4 @@
-// Measures of how well scores fit. All are weighted, and none depends on the threads.
+// Measures of how well scores fit. All are weighted, and none depends on the threads or the team.
 #pragma once
 
 #include <string>

@@ -6,6 +6,8 @@
 namespace pyboost {
 namespace {
 
+using Leaves = std::span<const WeightedValues>;
+
 struct Derivatives {
   double g, h;
 };
@@ -24,8 +26,8 @@ struct Absolute {
     return {(score > y ? 1.0 : 0.0) - (score < y ? 1.0 : 0.0), 1};
   }
   PYBOOST_INLINE double loss(double y, double score) const { return std::abs(score - y); }
-  double step(std::span<double> residuals, std::span<double> weights) const {
-    return weighted_quantile(residuals, weights, 0.5);
+  std::vector<double> steps(Leaves leaves, const Team& team, ThreadPool& pool) const {
+    return weighted_quantiles(leaves, 0.5, team, pool);
   }
 };
 
@@ -37,8 +39,8 @@ struct Pinball {
     return {(score > y ? 1 - alpha : 0.0) - (score < y ? alpha : 0.0), 1};
   }
   PYBOOST_INLINE double loss(double y, double score) const { return at(y, score).g * (score - y); }
-  double step(std::span<double> residuals, std::span<double> weights) const {
-    return weighted_quantile(residuals, weights, alpha);
+  std::vector<double> steps(Leaves leaves, const Team& team, ThreadPool& pool) const {
+    return weighted_quantiles(leaves, alpha, team, pool);
   }
 };
 
@@ -52,12 +54,34 @@ struct Huber {
     return clip(score - y) * ((score - y) - clip(score - y) / 2);
   }
   // Friedman's: one gradient step from the median, which suits residuals of any scale.
-  double step(std::span<double> residuals, std::span<double> weights) const {
-    std::vector<double> own(residuals.begin(), residuals.end()),
-        own_weights(weights.begin(), weights.end());
-    const double median = weighted_quantile(own, own_weights, 0.5);
-    for (double& residual : residuals) residual = clip(residual - median);
-    return median + weighted_mean(residuals, Weights(residuals.size(), weights));
+  std::vector<double> steps(Leaves leaves, const Team& team, ThreadPool& pool) const {
+    size_t rows = 0;
+    for (const WeightedValues& leaf : leaves) rows += leaf.values.size();
+    std::vector<std::vector<double>> space(2 * leaves.size());
+    std::vector<WeightedValues> copies(leaves.size());
+    pool.run(leaves.size(), rows, [&](size_t i, size_t) {
+      space[2 * i].assign(leaves[i].values.begin(), leaves[i].values.end());
+      space[2 * i + 1].assign(leaves[i].weights.begin(), leaves[i].weights.end());
+      copies[i] = {space[2 * i], space[2 * i + 1]};
+    });
+    std::vector<double> steps = weighted_quantiles(copies, 0.5, team, pool);
+
+    std::vector<Total> sums(2 * leaves.size());
+    pool.run(leaves.size(), rows, [&](size_t i, size_t) {
+      const WeightedValues leaf = leaves[i];
+      const auto weight = [=](size_t row) PYBOOST_INLINE {
+        return leaf.weights.empty() ? 1 : leaf.weights[row];
+      };
+      sums[2 * i] =
+          total_of(leaf.values.size(), [=, *this, median = steps[i]](size_t row) PYBOOST_INLINE {
+            return clip(leaf.values[row] - median) * weight(row);
+          });
+      sums[2 * i + 1] = total_of(leaf.values.size(), weight);
+    });
+    team.add_up(sums);
+    for (size_t i = 0; i < steps.size(); ++i)
+      steps[i] += sums[2 * i].value() / sums[2 * i + 1].value();
+    return steps;
   }
 };
 
@@ -143,10 +167,12 @@ class Regression : public Loss {
       const std::span<const double> y = data.target(k % targets_), given = data.weights.values();
       if constexpr (kRefits) {
         std::vector<double> values(y.begin(), y.end()), weights(given.begin(), given.end());
-        scores.push_back(leaf_step(k, values, weights));
+        ThreadPool pool(1);
+        scores.push_back(
+            leaf_steps(k, std::array{WeightedValues{values, weights}}, data.team(), pool)[0]);
       } else if constexpr (kIsLogLinked) {
         // Summed plainly: with no negative terms, nothing cancels.
-        const double sum = sum_in_lanes(y.size(), [&](size_t i) { return y[i] * data.weights[i]; });
+        const double sum = data.weights.sum([=](size_t i) { return y[i]; });
         scores.push_back(std::max(LogLinked::log(sum / data.weights.total()), -300.0));
       } else {
         scores.push_back(weighted_mean(y, data.weights));
@@ -174,10 +200,10 @@ class Regression : public Loss {
     }
   }
 
-  double leaf_step(size_t output, std::span<double> residuals,
-                   std::span<double> weights) const override {
-    if constexpr (kRefits) return formulas_[output].step(residuals, weights);
-    return Loss::leaf_step(output, residuals, weights);
+  std::vector<double> leaf_steps(size_t output, Leaves residuals, const Team& team,
+                                 ThreadPool& pool) const override {
+    if constexpr (kRefits) return formulas_[output].steps(residuals, team, pool);
+    return Loss::leaf_steps(output, residuals, team, pool);
   }
 
   void row_losses(Chunk chunk, double* losses) const override {

@@ -21,26 +21,27 @@ std::vector<Slope> slopes_at(std::span<const double> constants, Loss& loss, cons
   data.fill_scores(constants, scores.data(), pool);
   loss.prepare(data, scores.span(), Random(0), pool);
 
-  std::vector<Slope> by_chunk(ceil_div(data.rows(), kChunkRows) * outputs), totals(outputs);
-  pool.run_chunks(data.rows(), kChunkRows, 4 * outputs, [&](Range rows, size_t) {
+  std::vector<std::vector<Total>> by_worker(pool.size(), std::vector<Total>(3 * outputs));
+  pool.run_chunks(data.rows(), kChunkRows, 4 * outputs, [&](Range rows, size_t worker) {
     Buffer<double> space(2 * outputs * kChunkRows);
     const ByOutput<double> g{space.data(), kChunkRows}, h{g[outputs], kChunkRows};
     loss.gradients(Chunk::of(data, scores.span(), rows), g, h);
-    const auto weighted = [&](const auto& term) {
-      return sum_in_lanes(rows.size(),
-                          [&](size_t i) { return term(i) * data.weights[rows.begin + i]; });
-    };
     for (size_t k = 0; k < outputs; ++k) {
-      by_chunk[rows.begin / kChunkRows * outputs + k] = {
-          weighted([&](size_t i) { return g[k][i]; }), weighted([&](size_t i) { return h[k][i]; }),
-          weighted([&](size_t i) { return std::abs(g[k][i]); })};
+      Total* totals = &by_worker[worker][3 * k];
+      totals[0] += data.weights.sum_of(rows, g[k]);
+      totals[1] += data.weights.sum_of(rows, h[k]);
+      for (size_t i = 0; i < rows.size(); ++i) g[k][i] = std::abs(g[k][i]);
+      totals[2] += data.weights.sum_of(rows, g[k]);
     }
   });
-  for (size_t i = 0; i < by_chunk.size(); ++i) {
-    Slope& total = totals[i % outputs];
-    total = {total.g + by_chunk[i].g, total.h + by_chunk[i].h, total.size + by_chunk[i].size};
+  std::vector<Total> totals(3 * outputs);
+  for (const std::vector<Total>& part : by_worker) {
+    for (size_t i = 0; i < totals.size(); ++i) totals[i] += part[i];
   }
-  return totals;
+  const std::vector<double> sums = summed(std::move(totals), data.team());
+  std::vector<Slope> slopes;
+  for (size_t i = 0; i < sums.size(); i += 3) slopes.push_back({sums[i], sums[i + 1], sums[i + 2]});
+  return slopes;
 }
 
 // Where the gradients sum to zero. It takes Newton steps, but within a reach that doubles while the
@@ -100,7 +101,8 @@ std::vector<double> find_start(Loss& loss, const Dataset& data, bool trees_follo
                                ThreadPool& pool) {
   if (loss.needs_queries()) return loss.best_constant(data);
   if (loss.usual()) return start_of_custom(loss, data, trees_follow, pool);
-  if (data.offsets.empty()) return trees_follow ? loss.start(data) : loss.best_constant(data);
+  if (!data.team().any(!data.offsets.empty()))
+    return trees_follow ? loss.start(data) : loss.best_constant(data);
 
   std::vector<double> start = loss.best_constant(data);
   for (size_t k = 0; k < start.size(); ++k) {
@@ -111,7 +113,7 @@ std::vector<double> find_start(Loss& loss, const Dataset& data, bool trees_follo
     }
     // Without a link, an offset only moves the target.
     std::vector<double> moved(data.y.begin(), data.y.end());
-    double* target = &moved[k % loss.targets() * data.rows()];
+    double* target = moved.data() + k % loss.targets() * data.rows();
     for (size_t row = 0; row < data.rows(); ++row) target[row] -= offsets[row];
     start[k] = find_start(loss, {data.table, moved, data.weights}, trees_follow, pool)[k];
   }

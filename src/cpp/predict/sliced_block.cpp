@@ -9,8 +9,9 @@ namespace {
 constexpr size_t kTileRows = 128;
 constexpr size_t kSearchRows = 64;  // a search is fastest on a multiple of this
 
-bool fits_float(ValueType type) {
-  return with_type(type, []<class T>(T) { return std::numeric_limits<T>::digits <= 24; });
+bool fits_float(const Column& column) {
+  return !column.cuts &&
+         with_type(column.type, []<class T>(T) { return std::numeric_limits<T>::digits <= 24; });
 }
 
 }  // namespace
@@ -26,7 +27,7 @@ SlicedBlock::SlicedBlock(const SlicedForest& forest, const PlaneKernels& kernels
       planes_(forest.most_planes * plane_bytes()) {
   for (const SlicedForest::Input& number : forest.numbers) {
     const Feature& feature = input.features[number.feature];
-    const bool is_float = feature.is_plain() && fits_float(input.table.column(feature.column).type);
+    const bool is_float = feature.is_plain() && fits_float(input.table.column(feature.column));
     (input.is_sparse(number.feature) ? sparse_ : is_float ? floats_ : doubles_).push_back(&number);
   }
   size_t scratch_planes = forest.most_leaves + 1;

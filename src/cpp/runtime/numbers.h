@@ -31,6 +31,9 @@ PYBOOST_INLINE inline double to_double(int64_t x) {
   return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
 }
 
+// The largest power of two that is at most x, and at most 2^1000.
+inline double power_below(double x) { return std::ldexp(1.0, std::ilogb(std::min(x, 0x1p1000))); }
+
 // An integer that sorts as x does. The two zeros share one; x must not be NaN.
 PYBOOST_INLINE inline uint64_t sort_key(double x) {
   const uint64_t bits = std::bit_cast<uint64_t>(x), sign = uint64_t{1} << 63;

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "runtime/isa.h"
+#include "runtime/thread_pool.h"
 
 namespace pyboost {
 
@@ -29,5 +31,19 @@ class Random {
  private:
   uint64_t state_;
 };
+
+// Cuts the places below `total` into `count` equal stretches, and draws one from each. Returns
+// those of them that are in `wanted`, rising.
+inline std::vector<size_t> draw_evenly(size_t count, size_t total, Range wanted, Random random) {
+  std::vector<size_t> places;
+  if (count == 0) return places;
+  for (size_t i = wanted.begin * count / total; i < count; ++i) {
+    const Range stretch = Range{0, total}.part(i, count);
+    const size_t place = stretch.begin + random.below(stretch.size(), i);
+    if (place >= wanted.end) break;
+    if (place >= wanted.begin) places.push_back(place);
+  }
+  return places;
+}
 
 }  // namespace pyboost

@@ -92,6 +92,11 @@ class Coded:
         """Its levels as a category matches them: 0.1 is one level in float32 and float64."""
         return self.levels if self._types <= {str, int} else list(map(_key, self.levels))
 
+    def sorted_keys(self) -> list[Hashable]:
+        """Each once, with None last."""
+        keys: list[Any] = list(dict.fromkeys(self.keys))
+        return sorted(keys) if self._types in ({str}, {int}) else sorted(keys, key=level_order)
+
     def to_numbers(self) -> NDArray[np.float64]:
         numbers: NDArray[np.float64] = np.array([*self.levels, None], dtype=np.float64)[self.codes]
         return numbers

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyboost import _core
-from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of, level_order
+from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of
 from pyboost._intake.table import (
     Names,
     RawTable,
@@ -31,10 +31,10 @@ class Levels:
 
     @classmethod
     def of(cls, column: Coded) -> "Levels":
-        levels = list(dict.fromkeys(column.keys + [None] * bool(column.codes.min() < 0)))
-        if len(levels) <= _core.MAX_SUBSET_LEVELS:
-            # Codes break ties between splits, so dtype must not set them.
-            levels.sort(key=level_order)
+        # Codes break ties between splits, so neither dtype nor the order of rows may set them.
+        levels = column.sorted_keys()
+        if column.codes.min() < 0 and levels[-1:] != [None]:
+            levels.append(None)
         codes = dict(zip(levels, range(len(levels)), strict=True))
         return cls(codes, column.kinds)
 
@@ -84,13 +84,13 @@ class Schema:
 
     @classmethod
     def of(
-        cls, table: RawTable, categorical: Any = None, rows: NDArray[np.intp] | None = None
+        cls, table: RawTable, categorical: Any = None, rows: NDArray[np.intp] | slice | None = None
     ) -> "Schema":
         """The schema of the table's `rows`; levels that only other rows have stay unknown.
 
         Like `read`, it leaves the table's columns in the form that `encode` needs.
         """
-        marked = _marked_columns(categorical, table)
+        marked = marked_columns(categorical, table)
         kinds: dict[int, Kind] = {}
         levels, empty = {}, set()
         for index in sorted(marked | table.columns.keys()):
@@ -135,7 +135,7 @@ class Schema:
         self, table: RawTable, categorical: Any, rows: NDArray[np.intp] | None
     ) -> "Schema":
         """With the new levels of a table from `read_to_extend`, and its once empty columns."""
-        marked = _marked_columns(categorical, replace(table, names=self.names)) & self.empty
+        marked = marked_columns(categorical, replace(table, names=self.names)) & self.empty
         mask = [index in marked or index in self.levels for index in range(self.width)]
         fresh = Schema.of(table, mask, rows)
         levels = {i: fresh.levels[i] for i in self.empty & fresh.levels.keys()}
@@ -148,13 +148,16 @@ class Schema:
         kinds = self.kinds | {i: fresh.kinds[i] for i in self.empty & fresh.kinds.keys()}
         return Schema(self.width, self.names, kinds, levels, self.empty & fresh.empty)
 
-    def _read_table(self, X: Any, model: str, subject: str) -> RawTable:
-        table = read_table(X, self.choose_names, subject)
-        if table.width != self.width:
+    def require_width(self, width: int, model: str, subject: str) -> None:
+        if width != self.width:
             raise ValueError(
-                f"{subject} has {table.width} features, but {model} is expecting {self.width} "
+                f"{subject} has {width} features, but {model} is expecting {self.width} "
                 "features as input."
             )
+
+    def _read_table(self, X: Any, model: str, subject: str) -> RawTable:
+        table = read_table(X, self.choose_names, subject)
+        self.require_width(table.width, model, subject)
         return table
 
     def _match(self, index: int, column: Column, subject: str) -> Column:
@@ -180,10 +183,14 @@ class Schema:
             return self.levels[index].encode(column.to_coded(), self.unseen)
         return column.to_numbers()
 
+    def cells(self, table: RawTable) -> dict[int, NDArray[Any]]:
+        """The numbers or codes of each column that the table's matrix does not already hold."""
+        indices = table.columns.keys() | self.levels.keys()
+        return {index: self._cells(index, table.column(index)) for index in indices}
+
     def encode(self, table: RawTable) -> _core.Table:
         """The core's view of the training table, or of one from `read`."""
-        indices = table.columns.keys() | self.levels.keys()
-        return table.view({index: self._cells(index, table.column(index)) for index in indices})
+        return table.view(self.cells(table))
 
     def encode_value(self, index: int, value: Any) -> float | None:
         """What `read` and `encode` make of one value, or None if they would refuse it."""
@@ -194,7 +201,7 @@ class Schema:
             return None
 
 
-def _marked_columns(categorical: Any, table: RawTable) -> set[int]:
+def marked_columns(categorical: Any, table: RawTable) -> set[int]:
     """The columns that `categorical_features` marks, by name, position or mask."""
     if categorical is None:
         return set()

@@ -88,10 +88,19 @@ def _list(names: Names) -> str:
     return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10} more" if names[10:] else "")
 
 
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
 def read_table(X: Any, choose: Chooser = choose_names, subject: str = "X") -> RawTable:
     """Read `X`. If it has column names, read just the chosen ones."""
     if isinstance(X, np.ndarray) and not X.dtype.names:
         table = _read_array(X, subject)
+    elif is_dask(X):
+        raise TypeError(
+            f"{subject} is a Dask collection, which this call cannot take: compute() it first, or "
+            "a sample of it. The engine's fit takes one as X, and so do the predict methods."
+        )
     elif sparse.issparse(X):
         _require_two_dimensions(X.shape, subject)
         table = RawTable(X.shape[0], X.shape[1], csr=_canonical_csr(X, subject))

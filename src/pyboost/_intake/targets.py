@@ -18,10 +18,10 @@ from pyboost._intake.text import least_like_a_number
 Floats = NDArray[np.float64]
 
 _LIMIT = 1e100  # squares of sums of such values still fit a double
-_MAX_FRACTIONAL_CLASSES = 20
+_MAX_CLASSES, _MAX_FRACTIONAL_CLASSES = 10_000, 20
 
 
-def _require_length(length: int, rows: int, subject: str) -> None:
+def require_length(length: int, rows: int, subject: str) -> None:
     if length != rows:
         raise ValueError(f"X has {rows} rows, but {subject} has {length}: the lengths differ")
 
@@ -42,7 +42,7 @@ def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray
         vector = np.ravel(vector)
     if len(vector.shape) != 1:
         raise ValueError(f"{subject} must have one value per row, but its shape is {vector.shape}")
-    _require_length(len(vector), rows, subject)
+    require_length(len(vector), rows, subject)
     result: nw.Series[Any] | NDArray[Any] = vector
     return result
 
@@ -75,7 +75,7 @@ def read_matrix(values: Any, rows: int, subject: str, *, expects_vector: bool = 
     if len(shape) != 2 or sparse.issparse(values) or (expects_vector and shape[1] == 1):
         return read_numbers(values, rows, subject)[:, None]
     table = read_table(values, subject=subject)
-    _require_length(table.rows, rows, subject)
+    require_length(table.rows, rows, subject)
     return np.array([_checked_numbers(table.column(i), subject) for i in range(table.width)]).T
 
 
@@ -149,13 +149,18 @@ def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDA
     return classes, np.searchsorted(classes, labels)
 
 
-def refuse_continuous(classes: NDArray[Any], rows: int) -> None:
+def require_classes(classes: NDArray[Any], rows: int) -> None:
     """Fractions can be labels, such as half-star ratings, but only a few that recur."""
     is_many = len(classes) > max(2, min(_MAX_FRACTIONAL_CLASSES, rows // 2))
     if is_many and any(kind_of(type(c)) == "numbers" and c != int(c) for c in classes.tolist()):
         raise ValueError(
             f"Unknown label type: y looks continuous, with {len(classes)} distinct values. "
             "Use a regressor, or pass the labels as strings."
+        )
+    if len(classes) > _MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes)} distinct labels or more, and the limit is {_MAX_CLASSES} "
+            "classes. If these are amounts, use a regressor."
         )
 
 

@@ -1,5 +1,5 @@
 """From the caller's data and settings to the core's trainer, for `fit` and for `cv`.
 
-`given` gathers the arguments, `rows` reads what goes with each row, `objective` and `metrics` read
-what is minimised and watched, and `loop` takes the rounds.
+A `Recipe` holds the checked settings, and a `Problem` the checked data. Together they make a `Job`,
+whose rounds a `Loop` takes. For the self-tuning fit, a `Tuner` first chooses the job's settings.
 """

@@ -5,15 +5,15 @@ smaller steps. The model is their weighted mean.
 """
 
 import math
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from pyboost._intake.schema import Schema
-from pyboost._training.judge import Judge
-from pyboost._training.loop import Job, Loop
-from pyboost._training.search import Candidate, Findings, Search
+from pyboost._training.job import Job
+from pyboost._training.loop import Loop
+from pyboost._training.recipe import Recipe
+from pyboost._training.search import Candidate, Findings, Search, is_past
 from pyboost._training.settings import checked_settings, given_settings
 from pyboost._training.shapes import LARGE_ROWS, SHAPES
 from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Reporter
@@ -37,15 +37,14 @@ def _most_nodes(job: Job) -> int:
 
 @dataclass(frozen=True)
 class Tuner:
-    unchecked: Mapping[str, Any]  # the model's settings
-    settings: dict[str, Any]
+    recipe: Recipe
     schema: Schema
     callbacks: Sequence[Callback]
     began: float
 
     @property
     def given(self) -> dict[str, Any]:
-        return given_settings(self.unchecked)
+        return given_settings(self.recipe.unchecked)
 
     @property
     def _schedule(self) -> LearningRateSchedule | None:
@@ -55,21 +54,22 @@ class Tuner:
     def _names(self) -> Sequence[Any]:
         return self.schema.names or range(self.schema.width)
 
-    def choose(self, job: Job, folds: Sequence[Job], judge: Judge | None) -> Choices:
-        """With no judge, as when no rows can be held out, it takes one plain booster."""
-        if judge is None:
+    def choose(self, job: Job, folds: Sequence[Job]) -> Choices:
+        """With nothing to judge by, as when no rows can be held out, it takes one plain booster."""
+        if (judge := self.recipe.judge(folds)) is None:
             shape = {"name": "plain", "weight": 1.0, "score": math.nan, "n_estimators": 100}
-            shapes = [shape | {"learning_rate": self.settings["learning_rate"]}]
+            shapes = [shape | {"learning_rate": self.recipe.settings["learning_rate"]}]
             return {"metric": None, "score": math.nan, "folds": 0, "pairs": [], "shapes": shapes}
-        effort = min(max(job.training[0].rows / LARGE_ROWS, 1), _MOST_EFFORT)
+        rows, row_hessian = job.loss.average_row(job.training)
+        effort = min(max(rows / LARGE_ROWS, 1), _MOST_EFFORT)
         nodes = _PLANNED_SHARE * _most_nodes(job)
         budgets = (c.seconds for c in self.callbacks if isinstance(c, TimeBudget))
         budget = min(budgets, default=math.inf)
         search = Search(
             folds,
             judge,
-            self.settings["early_stopping_rounds"],
-            self.settings["threads"],
+            self.recipe.settings["early_stopping_rounds"],
+            self.recipe.settings["threads"],
             # Several shapes would have to share a schedule, and each would get too little of it.
             votes=1 if self._schedule else _VOTES,
             most_rounds=effort * _TRIAL_ROUNDS,
@@ -78,8 +78,8 @@ class Tuner:
             reporters=[c for c in self.callbacks if isinstance(c, _Reporter)],
         )
         may_pair = job.settings["interaction_groups"] is None and job.earlier is None
-        findings = search.run(self._candidates(job), may_pair)
-        is_hurried = time.monotonic() - self.began > budget / 4
+        findings = search.run(self._candidates(job, rows, row_hessian), may_pair)
+        is_hurried = is_past(self.began + budget / 4, judge.rows.team)
         rates = _rates(findings, effort * _PLANNED_ROUNDS, 0 if is_hurried else nodes)
         shapes = []
         for trial, weight, rate in zip(findings.trials, findings.weights, rates, strict=True):
@@ -96,20 +96,21 @@ class Tuner:
             "shapes": shapes,
         }
 
-    def _candidates(self, job: Job) -> list[Candidate]:
-        rows, row_hessian = job.loss.average_row(job.training)
+    def _candidates(self, job: Job, rows: float, row_hessian: float) -> list[Candidate]:
         allows_linear = (
-            isinstance(self.unchecked["objective"], str)
-            and self.unchecked["objective"] in _HAVE_CURVATURE
+            self.recipe.objective.custom is None
+            and self.recipe.objective.name in _HAVE_CURVATURE
             and job.earlier is None
             and self.given.keys().isdisjoint(_TREE_LIMITS)
-            and not any(self.settings[name] for name in _PENALTIES)
+            and not any(self.recipe.settings[name] for name in _PENALTIES)
             and self._schedule is None
         )
         candidates = []
         for shape in SHAPES:
-            chosen = shape.chosen(self.given | {"gamma": self.settings["gamma"]}, rows, row_hessian)
-            checked = checked_settings({**self.unchecked, "random_state": None}, chosen)
+            chosen = shape.chosen(
+                self.given | {"gamma": self.recipe.settings["gamma"]}, rows, row_hessian
+            )
+            checked = checked_settings({**self.recipe.unchecked, "random_state": None}, chosen)
             settings = {name: checked.get(name, value) for name, value in chosen.items()}
             settings["linear_start"] = shape.has_linear_start and allows_linear
             rate = max(shape.rate, self.given.get("learning_rate", 0))

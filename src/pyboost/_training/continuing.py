@@ -8,7 +8,7 @@ from pyboost._fitted import FittedModel
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import describe_column
 from pyboost._training.constraints import monotone_directions
-from pyboost._training.loop import Job
+from pyboost._training.job import Job
 
 
 def read_earlier(init_model: Any, kind: type[FittedModel]) -> _file.Contents | None:

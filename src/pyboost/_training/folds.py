@@ -11,11 +11,11 @@ from pyboost._intake.targets import read_groups
 from pyboost._settings import count
 from pyboost._training.copies import originals
 from pyboost._training.given import Given
-from pyboost._training.rows import Rows, shuffled_by_stratum
+from pyboost._training.rows import Rows
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
-_PARTS = 6
+PARTS = 6
 _COSTLY_CELLS = 4_000_000  # rows times columns times outputs
 _FOLDS_BY_ROWS = [(1_500, 6), (6_000, 4), (60_000, 2)]
 
@@ -112,12 +112,13 @@ def folds_to_tune(
     members, strata = rows.strata(
         originals(table, rows, stratify) if units is None else units, stratify
     )
-    order = shuffled_by_stratum(strata, seed)
+    order = np.random.RandomState(seed % 2**32).permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
     order = order[np.bincount(strata)[strata[order]] > 1]  # a class of one row is always trained on
     # Each class is dealt from the first part, so that the first folds hold out even the rarest.
     parts = np.full(len(strata), -1)
-    parts[order] = (np.arange(len(order)) - np.searchsorted(strata[order], strata[order])) % _PARTS
-    sizes = np.bincount(parts[members] + 1, minlength=_PARTS + 1)[1:]
+    parts[order] = (np.arange(len(order)) - np.searchsorted(strata[order], strata[order])) % PARTS
+    sizes = np.bincount(parts[members] + 1, minlength=PARTS + 1)[1:]
 
     wanted = _fold_count(rows, table.width, stratify)
     # Groups of very different sizes could leave a few folds with next to nothing to judge by.

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from pyboost import _core
+from pyboost._training.team import ALONE
+
 
 class Names(NamedTuple):
     """What the caller knows each part of a set as."""
@@ -22,6 +25,7 @@ class Given(NamedTuple):
     qid: Any = None
     names: Names = Names()
     groups: Any = None
+    team: _core.Team = ALONE
 
 
 _PER_SET = ("sample_weight_eval_set", "base_margin_eval_set", "eval_qid")

@@ -2,46 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
 
 from pyboost import _core
+from pyboost._intake.targets import Floats
 from pyboost._settings import amount
+from pyboost._training.job import Job, open_trainer
 from pyboost._training.metrics import BuiltInMetric, Metric
-from pyboost._training.rows import Rows
 from pyboost.callbacks import Callback, Checkpoint, History, Progress, TimeBudget
 
 
-@dataclass(frozen=True)
-class Job:
-    """One booster's task."""
+class Trainer(Protocol):
+    """What a loop needs of the core's trainer, which a cluster's stands in for."""
 
-    settings: dict[str, Any]
-    loss: _core.Loss
-    training: "_core._Dataset"
-    level_counts: list[int]
-    validation: list[tuple[_core.Table, Rows]]
-    start: list[float]
-    earlier: _core.Forest | None = None
+    def add_rounds(self, rounds: int, learning_rate: float) -> list[list[list[float]]]: ...
+    def validation_scores(self, task: int, index: int) -> Floats: ...
+    def forest(self, task: int, rounds: int) -> _core.Forest: ...
+    def linear_rounds(self) -> int: ...
+    def node_count(self) -> int: ...
+    def close(self) -> None: ...
 
-    def after(self, earlier: _core.Forest) -> "Job":
-        """It keeps the forest's pairs, whose statistics must leave out a row's own target."""
-        pairs = list(dict.fromkeys(earlier.pair_columns.values()))
-        return replace(
-            self, settings=self.settings | ({"pairs": pairs} if pairs else {}), earlier=earlier
-        )
 
-    def for_core(self) -> "_core._Task":
-        validation = [rows.of(table) for table, rows in self.validation]
-        return (
-            self.settings,
-            self.loss,
-            self.training,
-            self.level_counts,
-            validation,
-            self.start,
-            self.earlier,
-        )
+OpenTrainer: TypeAlias = Callable[[Sequence[Job], Sequence["_core._Metric"], int], Trainer]
 
 
 @dataclass
@@ -67,12 +50,11 @@ class Loop:
         callbacks: Sequence[Callback],
         snapshot: Callable[[_core.Forest], Any] | None,
         began: float,
+        opener: OpenTrainer = open_trainer,
     ) -> list[_core.Forest]:
         """Each job's forest, up to the best round. `snapshot` makes a model of one."""
         built_in = [m.for_core for m in self.metrics if isinstance(m, BuiltInMetric)]
-        with closing(
-            _core.Trainer([job.for_core() for job in self.jobs], built_in, self.threads)
-        ) as trainer:
+        with closing(opener(self.jobs, built_in, self.threads)) as trainer:
             self._linear_rounds = trainer.linear_rounds()
             self.rounds += self._linear_rounds
             self._take_up()
@@ -124,9 +106,7 @@ class Loop:
         if index < self._linear_rounds or (value > best if metric.is_maximised else value < best):
             self._best = index
 
-    def _watch(
-        self, trainer: _core.Trainer, callbacks: Sequence[Callback], progress: Progress
-    ) -> None:
+    def _watch(self, trainer: Trainer, callbacks: Sequence[Callback], progress: Progress) -> None:
         # Checkpoints come last, so that they hold what the others decided.
         callbacks = sorted(callbacks, key=lambda callback: isinstance(callback, Checkpoint))
         is_out_of_time, rate_after_best = False, self.learning_rate
@@ -159,7 +139,7 @@ class Loop:
             progress.learning_rate = amount("learning_rate", progress.learning_rate)
             self.learning_rate = progress.learning_rate
 
-    def _record(self, trainer: _core.Trainer, values: list[list[list[float]]]) -> None:
+    def _record(self, trainer: Trainer, values: list[list[list[float]]]) -> None:
         for place, metric in enumerate(self.metrics):
             if isinstance(metric, BuiltInMetric):
                 continue  # the core has measured it

@@ -16,6 +16,7 @@ from pyboost._intake.targets import Floats, require_margin_width
 from pyboost._settings import amount, between, choice
 from pyboost._training.given import Names
 from pyboost._training.rows import Rows
+from pyboost._training.team import summed
 from pyboost.cython_api import Loss, _LossHandle
 
 
@@ -123,12 +124,14 @@ class Objective:
     def with_usable_weights(self, rows: Rows, min_child_weight: float) -> Rows:
         """Rows whose Hessians are not all far below what the penalties are meant for."""
         rows = rows.with_usable_weights(2 * min_child_weight)
-        if self.name not in ("poisson", "tweedie") or not rows.y.any():
+        if self.name not in ("poisson", "tweedie"):
             return rows
         # These Hessians grow with the target, so tiny rates are weighed as if they were counts.
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         amounts = rows.y.T.clip(0) ** (2 - (self.shape or [1])[0]) * weights
-        typical = amounts.sum() / max(np.count_nonzero(amounts), 1)
+        typical = rows.team.total(amounts) / max(
+            summed(rows.team, int(np.count_nonzero(amounts))), 1
+        )
         if not 1e-90 < typical < 0.01:
             return rows
         return replace(rows, weights=weights * 2.0 ** -math.frexp(typical)[1])

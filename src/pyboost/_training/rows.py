@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyboost import _core
 from pyboost._intake.targets import Floats
+from pyboost._training.team import ALONE, anywhere, gathered, summed
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Rows:
     margins: Floats | None = None
     queries: NDArray[Any] | None = None
     positions: NDArray[np.intp] | None = None
+    team: _core.Team = ALONE
+
+    def count(self) -> int:
+        """How many the whole team has."""
+        return summed(self.team, len(self.y))
+
+    def class_totals(self, classes: int) -> Floats:
+        return self.team.class_totals(self.y, classes, self.weights)
 
     def take(self, indices: NDArray[np.intp]) -> "Rows":
         parts = (
@@ -28,24 +37,27 @@ class Rows:
         )
         weights, margins, queries = parts
         positions = indices if self.positions is None else self.positions[indices]
-        return Rows(self.y[indices], weights, margins, queries, positions)
+        return Rows(self.y[indices], weights, margins, queries, positions, self.team)
 
     def select(self, keep: NDArray[np.bool_]) -> "Rows":
         return self.take(np.flatnonzero(keep))
 
     def without_weightless(self, subject: str) -> "Rows":
         """Rows of weight zero leave before anything is learned, so they can change nothing."""
-        if self.weights is None or self.weights.all():
+        if self.weights is None:
             return self
-        if not self.weights.any():
+        if not anywhere(self.team, bool(self.weights.any())):
             raise ValueError(f"every weight in {subject} is zero")
-        return self.select(self.weights > 0)
+        return self if self.weights.all() else self.select(self.weights > 0)
 
     def with_usable_weights(self, least_total: float) -> "Rows":
         """Weights too small in all to allow any split, as when they sum to 1, are only shares."""
-        if self.weights is None or self.weights.sum() >= min(least_total, len(self.weights)):
+        if self.weights is None:
             return self
-        return replace(self, weights=self.weights / self.weights.mean())
+        total, count = self.team.total(self.weights), self.count()
+        if total >= min(least_total, count):
+            return self
+        return replace(self, weights=self.weights / (total / count))
 
     def weighed(self, class_factors: Floats | None) -> "Rows":
         if class_factors is None:
@@ -66,10 +78,9 @@ class Rows:
     def hold_out(
         self, share: float, units: NDArray[Any] | None, stratify: bool, seed: int
     ) -> tuple["Rows", "Rows"]:
-        """Rows to train on and rows to validate on. Those of one of `units` stay together."""
+        """Rows to train on, and rows to validate on: perhaps none. A unit's stay together."""
         members, strata = self.strata(units, stratify)
-        unit = "sample(s)" if units is None else "groups or queries"
-        held = _draw_held(strata, share, seed, unit)[members]
+        held = _draw_held(strata, share, seed, self.team)[members]
         return self.select(~held), self.select(held)
 
     @classmethod
@@ -88,7 +99,7 @@ class Rows:
         y, weights, margins = (
             join([getattr(part, name) for part in parts]) for name in ("y", "weights", "margins")
         )
-        return cls(y, weights, margins, queries)
+        return cls(y, weights, margins, queries, team=parts[0].team)
 
     def of(self, table: _core.Table) -> "_core._Dataset":
         selected = table if self.positions is None else table.select(self.positions)
@@ -96,25 +107,24 @@ class Rows:
         queries = self.queries
         if queries is not None and self.positions is not None:
             queries = np.unique(queries, return_inverse=True)[1]
-        return selected, self.y.T, self.weights, margins, queries
+        return selected, self.y.T, self.weights, margins, queries, self.team
 
 
-def shuffled_by_stratum(strata: NDArray[Any], seed: int) -> NDArray[np.intp]:
-    order = np.random.RandomState(seed % 2**32).permutation(len(strata))
-    return np.asarray(order[np.argsort(strata[order], kind="stable")], np.intp)
-
-
-def _draw_held(strata: NDArray[Any], share: float, seed: int, unit: str) -> NDArray[np.bool_]:
-    """Every stratum keeps a member for training."""
-    order = shuffled_by_stratum(strata, seed)
-    # Evenly spaced along the strata laid end to end, which gives each its share.
-    is_held = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
-    is_held[np.flatnonzero(np.diff(strata[order], prepend=-1))] = False
-    if not is_held.any():
-        raise ValueError(
-            f"{len(order)} {unit} are too few to hold out validation_fraction={share} for "
-            "early stopping: pass validation data, or leave early_stopping_rounds unset"
-        )
-    held = np.zeros(len(order), dtype=bool)
-    held[order[is_held]] = True
+def _draw_held(
+    strata: NDArray[Any], share: float, seed: int, team: _core.Team
+) -> NDArray[np.bool_]:
+    """Each stratum gives its share, drawn evenly along it, and keeps a member for training."""
+    by_rank = gathered(team, np.bincount(strata))
+    width = max(map(len, by_rank))
+    sizes = np.array([np.pad(own, (0, width - len(own))) for own in by_rank])
+    totals, firsts = sizes.sum(axis=0), sizes[: team.rank].sum(axis=0)
+    # Rounded with the strata laid end to end, so that small ones have their share between them.
+    counts = np.diff(np.floor(np.cumsum(totals) * share + 0.5), prepend=0).astype(np.intp)
+    own = np.split(np.argsort(strata, kind="stable"), np.cumsum(sizes[team.rank])[:-1])
+    held = np.zeros(len(strata), dtype=bool)
+    for stratum in np.flatnonzero(counts).tolist():
+        total, first, members = totals[stratum], firsts[stratum], own[stratum]
+        count = min(counts[stratum], total - 1)
+        places = _core.draw_evenly(count, total, first, first + len(members), seed, stratum)
+        held[members[places.astype(np.intp) - first]] = True
     return held

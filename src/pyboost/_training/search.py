@@ -1,5 +1,6 @@
 """The self-tuning fit's search: it tries each shape of tree on folds, and weighs them."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,14 +12,19 @@ import numpy as np
 
 from pyboost import _core
 from pyboost._intake.targets import Floats
+from pyboost._training.job import Job, open_trainer
 from pyboost._training.judge import Judge
-from pyboost._training.loop import Job
+from pyboost._training.team import anywhere
 from pyboost.callbacks import _Reporter
 
 Pairs: TypeAlias = list[tuple[int, int]]
 
 _DOUBLING_ROUNDS, _HIGHEST_RATE = 100, 0.6
 _MOST_PAIRS = 36
+
+
+def is_past(deadline: float, team: _core.Team) -> bool:
+    return deadline < math.inf and anywhere(team, time.monotonic() > deadline)
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ class Search:
         return Findings(trials, weights, self.judge.value(scores), pairs)
 
     def _is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        return is_past(self.deadline, self.judge.rows.team)
 
     def _scores(self, trainer: _core.Trainer) -> Floats:
         outputs = self.folds[0].loss.outputs
@@ -88,8 +94,8 @@ class Search:
 
     def _try(self, candidate: Candidate, pairs: Pairs) -> Trial:
         own = {"members": [candidate.settings]} | ({"pairs": pairs} if pairs else {})
-        tasks = [replace(job, settings=job.settings | own).for_core() for job in self.folds]
-        with closing(_core.Trainer(tasks, [], self.threads)) as trainer:
+        jobs = [replace(job, settings=job.settings | own) for job in self.folds]
+        with closing(open_trainer(jobs, [], self.threads)) as trainer:
             best = replace(self._boost(trainer, candidate), gains=trainer.gain_by_column())
         for reporter in self.reporters:
             name = candidate.name + ", with pairs" * bool(pairs)
@@ -116,7 +122,7 @@ class Search:
 
     def _is_progress(self, best: Trial, later: Trial) -> bool:
         if later.score == best.score:  # as when a metric of order is already perfect
-            return not np.array_equal(later.scores, best.scores)
+            return anywhere(self.judge.rows.team, not np.array_equal(later.scores, best.scores))
         return self.judge.sign * later.score < self.judge.sign * best.score
 
     def _pairs(self, gains: Sequence[float]) -> Pairs:

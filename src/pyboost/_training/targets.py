@@ -11,6 +11,7 @@ from pyboost._intake import targets
 from pyboost._intake.targets import Floats
 from pyboost._training.given import Given
 from pyboost._training.rows import Rows
+from pyboost._training.team import gathered, summed
 
 
 def _rows(y: NDArray[Any], given: Given) -> Rows:
@@ -19,7 +20,20 @@ def _rows(y: NDArray[Any], given: Given) -> Rows:
     margins = (
         None if given.margins is None else targets.read_matrix(given.margins, count, names.margins)
     )
-    return Rows(y, weights, margins)
+    return Rows(y, weights, margins, team=given.team)
+
+
+def _read_classes(given: Given, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels of the whole team's rows, and the index of each of this process's."""
+    labels, indices = targets.read_labels(given.y, count, "y")
+    total = summed(given.team, count)
+    targets.require_classes(labels, total)
+    if given.team.is_alone:
+        return labels, indices
+    everyone = np.concatenate(gathered(given.team, labels))
+    classes = targets.read_labels(everyone, len(everyone), "y")[0]
+    targets.require_classes(classes, total)
+    return classes, np.searchsorted(classes, labels)[indices]
 
 
 class NumericTargets:
@@ -72,7 +86,7 @@ class ClassTargets(NumericTargets):
         labels, indices = targets.read_labels(given.y, count, given.names.y)
         rows = _rows(indices, given).without_weightless(given.names.weights)
         matches = targets.match_labels(labels, self.classes)[rows.y]
-        if matches.min() < 0:
+        if (matches < 0).any():
             label = labels.tolist()[rows.y[matches.argmin()]]
             raise ValueError(f"{given.names.y} has the label {label!r}, which no training row has")
         return replace(rows, y=matches)
@@ -80,24 +94,23 @@ class ClassTargets(NumericTargets):
     def read_training(self, given: Given, count: int) -> Rows:
         if self.classes is not None:
             return self.read(given, count)
-        self.classes, indices = targets.read_labels(given.y, count, "y")
-        targets.refuse_continuous(self.classes, count)
+        self.classes, indices = _read_classes(given, count)
         rows = _rows(indices, given).without_weightless("sample_weight")
         if isinstance(self.class_weight, Mapping):
             factors = targets.class_factors(self.class_weight, self.classes, np.empty(0))
             self.class_weight = dict(zip(self.classes.tolist(), factors, strict=True))
             if not factors.all():
                 rows = rows.weighed(np.sign(factors))
-        if rows.positions is not None:  # a class may have left with its rows
-            present, indices = np.unique(rows.y, return_inverse=True)
-            self.classes, rows = self.classes[present], replace(rows, y=indices)
-        return rows
+        if rows.weights is None or (is_present := rows.class_totals(len(self.classes)) > 0).all():
+            return rows
+        self.classes = self.classes[is_present]  # the others left with their rows
+        return replace(rows, y=(np.cumsum(is_present) - 1)[rows.y])
 
     def class_factors(self, rows: Rows) -> Floats | None:
         assert self.classes is not None
         factors = None
         if self.class_weight is not None:
-            totals = np.bincount(rows.y, rows.weights, len(self.classes)).astype(np.float64)
+            totals = rows.class_totals(len(self.classes))
             factors = targets.class_factors(self.class_weight, self.classes, totals)
         if self.scale_pos_weight == 1 or len(self.classes) == 1:
             return factors
