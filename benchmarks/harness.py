@@ -30,7 +30,7 @@ def timed(run, enough=ENOUGH_SECONDS):
     return statistics.median(times), output
 
 
-def _memory(field):
+def memory(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
@@ -42,11 +42,11 @@ def _measure(name, task, data, settings, pipe):
         return
     ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse freed pages unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, peaks = _memory("VmRSS"), []
+    before, peaks = memory("VmRSS"), []
 
     def run():
         predict = fit(X, y)
-        peaks.append(_memory("VmHWM") - before)
+        peaks.append(memory("VmHWM") - before)
         return predict
 
     pipe.send("started")

@@ -30,6 +30,9 @@ SUITES = {
     "real_losses": ("losses", True),
     "cv": ("losses", False),
     "compiled_loss": ("other_calls", False),
+    "cluster": ("on_dask", False),
+    "traffic": ("on_dask", False),
+    "streaming": ("on_dask", False),
 }
 
 

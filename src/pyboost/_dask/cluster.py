@@ -8,9 +8,10 @@ from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
 from contextlib import suppress
 from typing import Any
 
+from pyboost._dask.channel import Lost
 from pyboost._dask.crew import Crew, Door
 from pyboost._dask.member import SetOutline
-from pyboost._dask.office import PATIENCE, Address, Lost, open_office, request
+from pyboost._dask.office import PATIENCE, Address, open_office, request
 from pyboost._training.recipe import Recipe
 
 STALL_SECONDS = 20.0
@@ -113,6 +114,15 @@ class Cluster(Crew):
 
     def ask(self, rank: int, method: str, *arguments: Any) -> Any:
         return self._await([self._request(rank, method, *arguments)])[0]
+
+    def ask_a_survivor(self, method: str) -> Any:
+        """None if no member answers."""
+        present = self._workers()
+        for rank, worker in enumerate(self._address.workers):
+            with suppress(Lost):
+                if worker in present:
+                    return self.ask(rank, method)
+        return None
 
     def call(
         self, method: str, *arguments: Any, meanwhile: Callable[[], None] | None = None

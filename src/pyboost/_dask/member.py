@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from pyboost._training.rows import Rows
 from pyboost._training.targets import NumericTargets
 from pyboost._training.team import gathered
 from pyboost.callbacks import Callback, _Reporter
+
+Rounds: TypeAlias = dict[int, list["_core._Tree"]]  # the trees of each, by its number
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class _Diary(_Reporter):
 class Member:
     """The methods in `AT_ONCE` are for tasks and never wait. The team takes the others in step."""
 
-    AT_ONCE = ("put_labels", "plan", "put_bins", "trials")
+    AT_ONCE = ("put_labels", "plan", "put_bins", "trials", "latest_rounds")
 
     def __init__(
         self, recipe: Recipe, sets: Sequence[SetOutline], team: _core.Team, size: int
@@ -81,6 +83,7 @@ class Member:
         self._stretches = [one.stretch(team.rank, size) for one in sets]
         self._pieces: dict[tuple[int, str], dict[int, NDArray[Any]]] = defaultdict(dict)
         self._diary = _Diary()
+        self._latest: Rounds = {}
 
     def put_labels(self, index: int, first: int, labels: Labels) -> None:
         for name, values in labels.items():
@@ -172,16 +175,19 @@ class Member:
             return None
         return self._trainer.forest(0, self._trees).to_bytes(), self._trainer.linear_rounds()
 
-    def add_round(
-        self, learning_rate: float
-    ) -> tuple[list[list[list[float]]], list["_core._Tree"]] | None:
-        """The first member returns the metrics, and the new trees."""
-        values = self._trainer.add_rounds(1, learning_rate)
-        if self._team.rank > 0:
-            return None
-        trees = self._trainer.trees_from(self._trees)
-        self._trees += len(trees)
-        return values, trees
+    def add_rounds(
+        self, first: int, count: int, learning_rate: float
+    ) -> tuple[list[list[list[float]]], Rounds] | None:
+        """The first member returns the last round's metrics, and the rounds."""
+        self._latest, values = {}, []
+        for number in range(first, first + count):
+            values = self._trainer.add_rounds(1, learning_rate)
+            self._latest[number] = self._trainer.trees_from(self._trees)
+            self._trees += len(self._latest[number])
+        return (values, self._latest) if self._team.rank == 0 else None
+
+    def latest_rounds(self) -> Rounds:
+        return dict(self._latest)
 
 
 def code_type(levels: int) -> np.dtype[Any]:

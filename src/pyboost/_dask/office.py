@@ -1,14 +1,12 @@
-"""What runs on a worker: it hosts a member of each fit, and carries their messages.
+"""What runs on a worker: it hosts a member of each fit, and takes the calls to it.
 
-Messages travel over the workers' own connections, to a handler that is added to the worker as
+Calls travel over the workers' own connections, to a handler that is added to the worker as
 Dask's own shuffle adds its. A member works on a thread of its own, and lives as long as its lease:
 a key in the worker's memory, which the scheduler drops if the client lets go of it or is gone.
 """
 
 import asyncio
 import pickle
-import threading
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -17,14 +15,11 @@ from typing import Any
 from distributed import get_worker
 
 from pyboost import _core, _settings
+from pyboost._dask.channel import Channel, Lost
 from pyboost._dask.member import Member, SetOutline
 from pyboost._training.recipe import Recipe
 
 PATIENCE = 0.25  # seconds between looks at whether a wait is in vain
-
-
-class Lost(Exception):
-    """A member is gone, so its team cannot go on."""
 
 
 async def request(send: Any, *call: Any) -> Any:
@@ -51,19 +46,12 @@ class Address:
     def size(self) -> int:
         return len(self.workers)
 
-    def start(self, worker: Any, rank: int, method: str, *arguments: Any) -> Future[Any]:
-        async def call() -> Any:
-            return await request(
-                worker.rpc(self.workers[rank]).pyboost, self.fit, method, arguments
-            )
-
-        return asyncio.run_coroutine_threadsafe(call(), worker.loop.asyncio_loop)
-
     def ask(self, rank: int, method: str, *arguments: Any) -> Any:
         worker = get_worker()
         if worker.address == self.workers[rank]:
             return getattr(Office.of(worker).desk(self.fit).member, method)(*arguments)
-        reply = self.start(worker, rank, method, *arguments)
+        call = request(worker.rpc(self.workers[rank]).pyboost, self.fit, method, arguments)
+        reply = asyncio.run_coroutine_threadsafe(call, worker.loop.asyncio_loop)
         try:
             while not wait([reply], PATIENCE).done:
                 if worker.address in self.workers:
@@ -71,53 +59,6 @@ class Address:
             return reply.result()
         finally:
             reply.cancel()
-
-
-class Channel:
-    """A member's messages to and from the others, for `_core.Team`."""
-
-    def __init__(self, worker: Any, address: Address, rank: int) -> None:
-        self._worker, self._address, self._rank = worker, address, rank
-        self._changed = threading.Condition()
-        self._inbox: dict[tuple[int, int], bytes] = {}  # by sender and number: they can overtake
-        self._sent: Counter[int] = Counter()
-        self._received: Counter[int] = Counter()
-        self._failure: str | None = None
-        self.bytes_sent = 0
-
-    def check(self) -> None:
-        if self._failure is not None:
-            raise Lost(self._failure)
-
-    def close(self, reason: str) -> None:
-        with self._changed:
-            self._failure = reason
-            self._changed.notify()
-
-    def send(self, to: int, message: bytes) -> None:
-        self._sent[to] += 1
-        self.bytes_sent += len(message)
-        posted = self._address.start(
-            self._worker, to, "deliver", self._rank, self._sent[to], message
-        )
-        posted.add_done_callback(self._notice_failure)
-
-    def _notice_failure(self, posted: Future[Any]) -> None:
-        if posted.cancelled() or posted.exception():
-            self.close("a message could not be delivered")
-
-    def deliver(self, sender: int, number: int, message: bytes) -> None:
-        with self._changed:
-            self._inbox[sender, number] = message
-            self._changed.notify()
-
-    def receive(self, sender: int) -> bytes:
-        self._received[sender] += 1
-        key = sender, self._received[sender]
-        with self._changed:
-            self._changed.wait_for(lambda: key in self._inbox or self._failure is not None)
-            self.check()
-            return self._inbox.pop(key)
 
 
 @dataclass(frozen=True)
@@ -132,7 +73,7 @@ class Office:
     def __init__(self, worker: Any) -> None:
         self._worker = worker
         self.desks: dict[str, Desk] = {}
-        worker.handlers["pyboost"] = self.handle
+        worker.handlers.update(pyboost=self.handle, pyboost_listen=self.listen)
 
     @classmethod
     def of(cls, worker: Any) -> "Office":
@@ -150,14 +91,17 @@ class Office:
         except Exception as error:  # the caller's to report, not the worker's to log
             return pickle.dumps((True, error))
 
+    async def listen(self, comm: Any, fit: str, sender: int) -> None:
+        if desk := self.desks.get(fit):
+            await desk.channel.listen(comm, sender)
+        comm.abort()
+
     async def _dispatch(self, fit: str, method: str, arguments: tuple[Any, ...]) -> Any:
         if method == "seat":
             return self._seat(*arguments)
         if method == "dismiss":
             return await self._dismiss(fit)
         desk = self.desk(fit)
-        if method == "deliver":
-            return desk.channel.deliver(*arguments)
         if method in Member.AT_ONCE:
             return getattr(desk.member, method)(*arguments)
         return await asyncio.wrap_future(
@@ -170,7 +114,7 @@ class Office:
         worker, rank = self._worker, address.workers.index(self._worker.address)
         threads = _settings.threads(recipe.unchecked["n_jobs"], worker.state.nthreads)
         recipe = replace(recipe, settings=recipe.settings | {"threads": threads})
-        channel = Channel(worker, address, rank)
+        channel = Channel(worker, address.fit, address.workers)
         member = Member(recipe, sets, _core.Team(rank, address.size, channel), address.size)
         watch = asyncio.create_task(self._watch(address.fit, lease))
         self.desks[address.fit] = Desk(member, channel, ThreadPoolExecutor(1, "pyboost"), watch)

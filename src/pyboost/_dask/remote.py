@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyboost import _core
+from pyboost._dask.channel import Lost
 from pyboost._dask.cluster import Cluster
 from pyboost._dask.dealing import Dealer
-from pyboost._dask.office import Lost
+from pyboost._dask.member import Rounds
 from pyboost._intake.targets import Floats
 from pyboost._training.auto import Choices
 from pyboost._training.given import Names
@@ -22,6 +23,7 @@ from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Repor
 T = TypeVar("T")
 
 _MOST_ATTEMPTS = 4
+_BATCH_SECONDS = 3.0  # of rounds asked for at once: the most work that losing every member undoes
 
 
 class RemoteProblem:
@@ -95,6 +97,7 @@ class RemoteTrainer:
         self._base = job.earlier
         self._trees: list[_core._Tree] = []  # those after the base's
         self._nodes = 0 if job.earlier is None else job.earlier.node_count
+        self._rounds, self._batch = 0, 1
         self._deal = 0  # the one whose members have a trainer
         problem.surviving(self._open)
 
@@ -110,16 +113,30 @@ class RemoteTrainer:
         self._deal = self._problem.deals
 
     def add_rounds(self, rounds: int, learning_rate: float) -> list[list[list[float]]]:
-        def add_round() -> Any:
+        crew, end = self._problem.crew, self._rounds + rounds
+
+        def add_batch() -> Any:
             self._open()
-            return self._problem.crew.call("add_round", learning_rate)[0]
+            count, began = min(self._batch, end - self._rounds), time.perf_counter()
+            try:
+                values, finished = crew.call("add_rounds", self._rounds, count, learning_rate)[0]
+            except Lost:
+                self._keep(crew.ask_a_survivor("latest_rounds") or {})
+                raise
+            self._keep(finished)
+            self._batch = max(int(count * _BATCH_SECONDS / (time.perf_counter() - began)), 1)
+            return values
 
         values = []
-        for _ in range(rounds):
-            values, trees = self._problem.surviving(add_round)
+        while self._rounds < end:
+            values = self._problem.surviving(add_batch)
+        return values
+
+    def _keep(self, finished: Rounds) -> None:
+        while trees := finished.get(self._rounds):
             self._trees += trees
             self._nodes += sum(len(nodes) for nodes, _, _ in trees)
-        return values
+            self._rounds += 1
 
     def forest(self, task: int, rounds: int) -> _core.Forest:
         assert self._base is not None
