@@ -30,6 +30,8 @@ SUITES = {
     "real_losses": ("losses", True),
     "cv": ("losses", False),
     "compiled_loss": ("other_calls", False),
+    "every_call": ("every_call", False),
+    "whole_models": ("every_call", False),
     "cluster": ("on_dask", False),
     "traffic": ("on_dask", False),
     "streaming": ("on_dask", False),
