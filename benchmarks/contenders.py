@@ -1,7 +1,8 @@
 """pyboost and its peers, each set up for a task with the same trees, depth, rate and bins.
 
 A contender is a function from a task to `fit(X, y)`, which returns `predict(X)`: probabilities for
-classes, else numbers. Peers keep their own minimum of rows per leaf, which only saves them time.
+classes, else numbers. By default, peers keep their own minimum of rows per leaf, which saves them
+time.
 """
 
 import warnings
@@ -28,6 +29,7 @@ class Task:
     categorical: tuple = ()  # positions of integer-coded columns
     is_sparse: bool = False
     threads: int = 2
+    allows_lone_rows: bool = False  # in a leaf, as pyboost, XGBoost and CatBoost do
 
     def loss(self, y, prediction):
         if self.classes:
@@ -114,6 +116,7 @@ def lightgbm(task, quantised=False):
         subsample_freq=int(task.sample < 1),
         colsample_bytree=task.sample,
         early_stopping_round=PATIENCE if task.validation else 0,
+        min_child_samples=1 if task.allows_lone_rows else 20,
         use_quantized_grad=quantised,
         n_jobs=task.threads,
         verbose=-1,
@@ -163,6 +166,7 @@ def scikit_learn(task):
         max_depth=task.depth,
         max_leaf_nodes=task.leaves,
         l2_regularization=1,
+        min_samples_leaf=1 if task.allows_lone_rows else 20,
         early_stopping=bool(task.validation),
         n_iter_no_change=PATIENCE,
     )
@@ -202,6 +206,7 @@ def onedal(task):
             maxTreeDepth=task.depth,
             shrinkage=task.rate,
             maxBins=256,
+            minObservationsInLeafNode=1 if task.allows_lone_rows else 5,
             observationsPerTreeFraction=task.sample,
             featuresPerNode=int(task.sample * X.shape[1]),
         )

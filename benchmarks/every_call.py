@@ -6,11 +6,13 @@ Each library fits its own model, with equal settings. Nothing was tuned on this 
 import contextlib
 import functools
 import pickle
+import statistics
 import subprocess
 import sys
 import tempfile
 import warnings
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +38,13 @@ FORMS = {
     "sparse": lambda X: sparse.csr_matrix(np.hstack([X * (q < X) for q in (1, 2, 3, 4)])),
 }
 SHAPE = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 6}
-LIGHTGBM = {"num_leaves": 64, "min_child_weight": 1, "reg_lambda": 1, "verbose": -1}
+LIGHTGBM = {
+    "num_leaves": 64,
+    "min_child_samples": 1,
+    "min_child_weight": 1,
+    "reg_lambda": 1,
+    "verbose": -1,
+}
 
 
 @functools.cache
@@ -64,6 +72,7 @@ class Case:
 
     def _fits(self, classes, trees=100):
         task = Task(classes, trees, is_sparse=self.is_sparse, threads=self.threads)
+        task = replace(task, allows_lone_rows=True)  # or a peer's trees on 100 rows have 5 leaves
         fits = {}
         for name, contender in ({"pyboost": own_contender} | PEERS).items():
             with contextlib.suppress(Unsupported):
@@ -202,16 +211,26 @@ def regressors(form, threads, trees=100):
     }
     if form != "sparse":
         models["scikit-learn"] = ensemble.HistGradientBoostingRegressor(
-            max_iter=trees, max_depth=6, max_leaf_nodes=None, early_stopping=False
+            max_iter=trees,
+            max_depth=6,
+            max_leaf_nodes=None,
+            min_samples_leaf=1,
+            early_stopping=False,
         )
     return {name: model.fit(FORMS[form](X), y) for name, model in models.items()}
 
 
 def race(calls, left_behind):
     """Our speed over the fastest peer's. A peer that is far behind sits out the larger sizes."""
-    seconds = {
-        name: timed(call, 0.15)[0] for name, call in calls.items() if name not in left_behind
-    }
+    calls = {name: call for name, call in calls.items() if name not in left_behind}
+    times = {name: [timed(call, 0)[0]] for name, call in calls.items()}
+    # Quick calls are repeated in turns, since the machine's speed drifts.
+    quick = [name for name in calls if times[name][0] < 0.3]
+    for name in quick:
+        times[name].clear()
+    for name in 3 * quick:
+        times[name].append(timed(calls[name], 0.04)[0])
+    seconds = {name: statistics.median(each) for name, each in times.items()}
     own = seconds.pop("pyboost")
     best = min(seconds, key=seconds.get)
     left_behind |= {name for name, time in seconds.items() if time > max(2 * seconds[best], 0.1)}

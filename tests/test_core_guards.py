@@ -14,6 +14,7 @@ X, y = numeric(50, 3)
 TABLE = _core.Table(50, 3, matrix=X)
 SETTINGS = checked_settings(vars(booster()))
 FOREST = booster().fit(X, y)._forest
+CUTS = np.array([0.5]), True, True, 0, 0.5
 ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
 
 
@@ -37,6 +38,10 @@ def boost(
     trainer = _core.Trainer([task], [(metric, None)], 2)
     trainer.add_rounds(2, 0.1)
     return trainer
+
+
+def channel(message):
+    return SimpleNamespace(check=lambda: None, send=lambda *_: None, receive=lambda _: message)
 
 
 def closed(trainer):
@@ -104,6 +109,21 @@ CALLS = {
     ),
     "unsuited metric": lambda: boost(
         validation=[(TABLE, y, None, None, None, _core.Team())], metric="auc"
+    ),
+    "wild feature": lambda: FOREST.describe([3]),
+    "damaged further tree": lambda: FOREST.with_trees([(FOREST.tree(0)[0][:2], 0, 1.0)]),
+    "rank past the team": lambda: _core.Team(2, 2, object()),
+    "mute channel": lambda: _core.Team(0, 2, channel(None)).total([1.0]),
+    "short message": lambda: _core.Team(0, 2, channel(b"x")).total([1.0]),
+    "wild class total": lambda: _core.Team().class_totals([2.0], 2, None),
+    "short sample weights": lambda: _core.Team().sample_for_cuts(5, np.ones(4)),
+    "wild draw": lambda: _core.draw_evenly(5, 4, 0, 4, 0, 0),
+    "too few lists": lambda: _core.find_cuts(TABLE, [], 256, 1),
+    "cuts of no column": lambda: _core.find_bins(TABLE, {3: CUTS}, 1),
+    "too many cuts": lambda: _core.find_bins(TABLE, {0: (np.arange(300.0), *CUTS[1:])}, 1),
+    "numbers as bins": lambda: _core.as_bins(TABLE, {0: CUTS}),
+    "wild bins": lambda: _core.as_bins(
+        _core.Table(2, 1, columns={0: np.array([0, 9], np.uint8)}), {0: CUTS}
     ),
     "no tasks": lambda: _core.Trainer([], [], 1),
     "wild task": lambda: boost().forest(1, 1),

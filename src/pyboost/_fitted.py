@@ -85,12 +85,7 @@ class FittedModel(BaseEstimator):
 
     def trees_to_text(self) -> str:
         """Every tree's rules. A row's score is its start plus `scale` times its leaf in each."""
-        start = f"start: {self._fitted()[0].start.tolist()}"
-        trees = (
-            f"tree {index} (output {tree.output}, scale {tree.scale:.6g}):\n{tree}"
-            for index, tree in enumerate(self.trees_)
-        )
-        return "\n\n".join([start, *trees]) + "\n"
+        return self.trees_._to_text()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `pyboost.load`. If that fails, an earlier file stays."""

@@ -17,7 +17,7 @@ def _refuse(name: str, wanted: str, value: object) -> ValueError:
 
 
 def _is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    return isinstance(value, (int, Integral)) and not isinstance(value, bool)
 
 
 def count(name: str, value: Any, low: int, high: int = _MAX_COUNT) -> int:
@@ -32,7 +32,7 @@ def limit(name: str, value: Any) -> int:
 
 
 def amount(name: str, value: Any, *, positive: bool = False, high: float = _MAX_AMOUNT) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, (float, Real)) and not isinstance(value, bool)
     if not (is_number and 0 <= value <= high) or (positive and value == 0):
         raise _refuse(name, f"{'above' if positive else 'at least'} 0 and at most {high:g}", value)
     return float(value)

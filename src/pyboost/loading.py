@@ -28,7 +28,7 @@ _MODELS: dict[str, type[ForestModel]] = {
 
 
 def _check(contents: _file.Contents, model: type[ForestModel]) -> None:
-    if unknown := contents.settings.keys() - model._get_param_names():
+    if unknown := contents.settings.keys() - model._setting_names():
         raise _file.damaged(f"{contents.model} has no setting {min(unknown)!r}")
     if contents.attributes.keys() - model._optional_attributes != set(model._fitted_attributes):
         raise _file.damaged(f"it does not have the attributes of {contents.model}")

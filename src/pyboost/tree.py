@@ -1,8 +1,8 @@
 """A fitted tree, for reading."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, overload
 
 import narwhals as nw
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from pyboost import _core
 from pyboost._display import LATEST_TIME, as_times, column_labels
+from pyboost._flat import FlatForest
 from pyboost._intake.schema import Schema
 
-_TESTS = ("value", "level", "target_mean", "count", None)  # by FeatureKind, with -1 for a leaf
+# By FeatureKind, with -1 for a leaf.
+_TESTS = np.array(["value", "level", "target_mean", "count", None], object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,35 +56,60 @@ class Tree:
 
     def condition(self, node: int, digits: int | None = None) -> str:
         """What sends a row left at a split, with its threshold in full or to so many `digits`."""
-        column, names, test = self.feature[node], self._schema.names, self.test[node]
-        columns = [c for c in (column, self.partner[node]) if c >= 0]
-        name = ", ".join(f"x[{c}]" if names is None else repr(names[c]) for c in columns)
+        column, partner, test = self.feature.item(node), self.partner.item(node), self.test[node]
+        missing_left, name = self.missing_left.item(node), self._name(column)
+        if partner >= 0:
+            name += f", {self._name(partner)}"
         if test == "level":
             condition = f"{name} not in {self.right_levels[node]}"
-            return condition + ("" if self.missing_left[node] else " and seen in training")
-        threshold = float(self.threshold[node])
-        if threshold == math.inf and not self.missing_left[node]:
+            return condition + ("" if missing_left else " and seen in training")
+        threshold = self.threshold.item(node)
+        if threshold == math.inf and not missing_left:
             return f"{name} is not missing"
         text = repr(threshold) if digits is None else f"{threshold:.{digits}g}"
         if test != "value":
             return f"{test}({name}) <= {text}"
         if column in self._schema.kinds and abs(threshold) < LATEST_TIME:
             text = str(as_times(np.array([threshold]), self._schema.kinds[column])[0])
-        return f"{name} <= {text}" + (" or missing" if self.missing_left[node] else "")
+        return f"{name} <= {text}" + (" or missing" if missing_left else "")
+
+    def _name(self, column: int) -> str:
+        names = self._schema.names
+        return f"x[{column}]" if names is None else repr(names[column])
+
+    def _conditions(self) -> list[str | None]:
+        """Each node's. Most tests repeat, and are worded once."""
+        splits = np.flatnonzero(self.feature >= 0)
+        parts = (self.feature, self.partner, self.threshold, self.missing_left)
+        keys = zip(*(part[splits].tolist() for part in parts), strict=True)
+        conditions: list[str | None] = [None] * len(self.test)
+        known: dict[Any, str] = {}
+        for node, key in zip(splits.tolist(), keys, strict=True):
+            if self.test[node] == "value":
+                conditions[node] = known.get(key) or known.setdefault(key, self.condition(node))
+            else:
+                conditions[node] = self.condition(node)
+        return conditions
+
+    def _rules(self, roots: list[int]) -> Iterator[str]:
+        conditions, values = self._conditions(), self.value.tolist()
+        left, right = self.left.tolist(), self.right.tolist()
+        for root in roots:
+            lines, pending, node, indent = [], [], root, ""
+            while True:
+                while condition := conditions[node]:
+                    lines.append(f"{indent}if {condition}:")
+                    pending.append((root + right[node], indent))
+                    node, indent = root + left[node], indent + "  "
+                if not pending:
+                    break
+                value, (node, outer) = values[node], pending.pop()
+                lines.append(f"{indent}{value:.6g}\n{outer}else:")
+                indent = outer + "  "
+            yield "\n".join([*lines, f"{indent}{values[node]:.6g}"])
 
     def __str__(self) -> str:
-        lines = []
-        pending = [(0, 0, False)]
-        while pending:
-            node, depth, is_right = pending.pop()
-            if is_right:
-                lines.append("  " * (depth - 1) + "else:")
-            if self.feature[node] < 0:
-                lines.append("  " * depth + f"{self.value[node]:.6g}")
-                continue
-            lines.append("  " * depth + f"if {self.condition(node)}:")
-            pending += [(self.right[node], depth + 1, True), (self.left[node], depth + 1, False)]
-        return "\n".join(lines)
+        return next(self._rules([0]))
 
 
 class Stump(NamedTuple):
@@ -94,28 +121,25 @@ class Stump(NamedTuple):
     alpha: float
 
 
-def read_tree(forest: _core.Forest, index: int, schema: Schema) -> Tree:
-    nodes, output, scale = forest.tree(index)
-    features, places = np.unique(nodes["feature"], return_inverse=True)
-    pairs = forest.pair_columns
-    described = [
-        (*forest.feature(feature)[:2], pairs.get(feature, (-1, -1))[1])
-        if feature >= 0
-        else (-1, -1, -1)
-        for feature in features.tolist()
-    ]
-    columns, kinds, partners = np.array(described, np.intp)[places].T
-    is_level = kinds == _core.FeatureKind.level
-    right_levels: list[list[Hashable]] = [[] for _ in range(len(nodes))]
+def _read_tree(
+    forest: _core.Forest,
+    schema: Schema,
+    parts: "_core._Tree",
+    right_codes: Callable[[int], list[int]],
+) -> Tree:
+    nodes, output, scale = parts
+    columns, kinds, partners, _ = forest.describe(nodes["feature"])
+    is_level = kinds == _core.FeatureKind.level.value
+    right_levels: list[list[Hashable]] = [[]] * len(nodes)  # a list each would cost the collector
     for node in np.flatnonzero(is_level).tolist():
         # An imported model may know its levels only by their codes.
-        codes = forest.right_levels(index, node).tolist()
-        known = list(schema.levels[columns[node]].codes) if columns[node] in schema.levels else None
-        right_levels[node] = [known[code] for code in codes] if known else codes
+        codes, column = right_codes(node), columns.item(node)
+        known = list(schema.levels[column].codes) if column in schema.levels else None
+        right_levels[node] = [known[code] if known else code for code in codes]
     return Tree(
         feature=columns,
         partner=partners,
-        test=[_TESTS[kind] for kind in kinds.tolist()],
+        test=_TESTS[kinds].tolist(),
         threshold=np.where(is_level | (kinds < 0), np.nan, nodes["threshold"]),
         right_levels=right_levels,
         missing_left=nodes["missing_left"] != 0,
@@ -146,34 +170,43 @@ class Trees(Sequence[Tree]):
     def __getitem__(self, index: int | slice) -> Tree | list[Tree]:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
-        return read_tree(self._forest, range(len(self))[index], self._schema)
+        forest, index = self._forest, range(len(self))[index]
+        tree = _read_tree(
+            forest,
+            self._schema,
+            forest.tree(index),
+            lambda node: forest.right_levels(index, node).tolist(),
+        )
+        return replace(tree, right_levels=list(map(list, tree.right_levels)))
+
+    def _end_to_end(self) -> tuple[FlatForest, Tree]:
+        """All the nodes as if they were one tree's. Children count from their own root."""
+        flat = FlatForest(self._forest)
+        return flat, _read_tree(self._forest, self._schema, (flat.nodes, 0, 1), flat.right_levels)
+
+    def _to_text(self) -> str:
+        flat, nodes = self._end_to_end()
+        parts = flat.outputs.tolist(), flat.scales.tolist(), nodes._rules(flat.roots.tolist())
+        trees = (
+            f"tree {index} (output {output}, scale {scale:.6g}):\n{rules}"
+            for index, (output, scale, rules) in enumerate(zip(*parts, strict=True))
+        )
+        return "\n\n".join([f"start: {self._forest.start.tolist()}", *trees]) + "\n"
 
     def _to_frame(self, backend: Any) -> Any:
-        trees, labels = self[:], [*column_labels(self._schema), None]
-        sizes = [len(tree.value) for tree in trees]
-
-        def joined(name: str) -> NDArray[Any]:
-            return np.concatenate([getattr(tree, name) for tree in trees] or [np.zeros(0, int)])
-
-        def repeated(name: str) -> NDArray[Any]:
-            return np.repeat([getattr(tree, name) for tree in trees], sizes)
-
-        conditions = [
-            test and tree.condition(node) for tree in trees for node, test in enumerate(tree.test)
-        ]
-        texts = {
-            "column": [labels[column] for column in joined("feature").tolist()],
-            "partner": [labels[column] for column in joined("partner").tolist()],
-            "test": [test for tree in trees for test in tree.test],
-            "condition": conditions,
-        }
+        flat, nodes = self._end_to_end()
+        labels = np.array([*column_labels(self._schema), None], object)
         numbers = ("threshold", "missing_left", "left", "right", "value", "gain", "cover")
         columns = {
-            "tree": np.repeat(np.arange(len(trees)), sizes),
-            "node": np.array([node for size in sizes for node in range(size)]),
-            **texts,
-            **{name: joined(name) for name in numbers},
-            **{name: repeated(name) for name in ("output", "scale")},
+            "tree": flat.tree,
+            "node": np.arange(len(flat.tree)) - flat.roots[flat.tree],
+            "column": labels[nodes.feature].tolist(),
+            "partner": labels[nodes.partner].tolist(),
+            "test": nodes.test,
+            "condition": nodes._conditions(),
+            **{name: getattr(nodes, name).copy() for name in numbers},
+            "output": flat.outputs[flat.tree],
+            "scale": flat.scales[flat.tree],
         }
         return nw.from_dict(columns, backend=backend).to_native()
 

@@ -106,6 +106,42 @@ py::array_t<double> pair_values(const Model& model, const PyTable& X) {
   return values;
 }
 
+// Every tree's nodes end to end, and each tree's size, output and scale.
+py::tuple all_nodes(const Forest& forest) {
+  py::array_t<Node> nodes(forest.node_count());
+  std::vector<int64_t> sizes, outputs;
+  std::vector<double> scales;
+  for (Node* next = nodes.mutable_data(); const Tree& tree : forest.trees) {
+    next = std::ranges::copy(tree.nodes, next).out;
+    sizes.push_back(tree.nodes.size());
+    outputs.push_back(tree.output);
+    scales.push_back(tree.scale);
+  }
+  return py::make_tuple(nodes, array_of(sizes), array_of(outputs), array_of(scales));
+}
+
+// For each of these features: its column, its kind, a pair's second column, and whether it takes
+// some numbers for missing. A leaf's feature, -1, has -1, -1, -1 and 0.
+py::array_t<int64_t> describe(const Model& model, const Array<int32_t>& indices) {
+  const size_t count = indices.size();
+  py::array_t<int64_t> facts({size_t{4}, count});
+  for (int64_t* out = facts.mutable_data(); const int32_t index : span_of(indices)) {
+    const Feature* feature = index < 0 ? nullptr : &model.forest.features.at(index);
+    out[0] = feature ? int64_t{feature->column} : -1;
+    out[count] = feature ? static_cast<int64_t>(feature->kind) : -1;
+    out[2 * count] = feature && feature->pairs ? int64_t{feature->pairs->columns.second} : -1;
+    out[3 * count] = feature && feature->missing_from <= feature->missing_to;
+    ++out;
+  }
+  return facts;
+}
+
+py::bytes bytes_of(const Forest& forest) {
+  py::bytes bytes(nullptr, write_bytes(forest, nullptr));
+  write_bytes(forest, PyBytes_AsString(bytes.ptr()));
+  return bytes;
+}
+
 // One forest with an output for each of `parts`, which must be alike and have one output each.
 py::object stack_outputs(const std::vector<std::reference_wrapper<const Model>>& parts) {
   const Forest& first = parts.at(0).get().forest;
@@ -148,7 +184,9 @@ void bind_model(py::module_& module) {
   auto model = bind_class<Model>(module, "Forest");
   model.def(py::init(&from_parts), "parts"_a)
       .def_static("from_bytes", &from_bytes)
-      .def("to_bytes", reading([](const Forest& f) { return py::bytes(to_bytes(f)); }))
+      .def("to_bytes", reading(bytes_of))
+      .def("all_nodes", reading(all_nodes))
+      .def("describe", &describe, "features"_a)
       .def_property_readonly("width", reading([](const Forest& f) { return f.width; }))
       .def_property_readonly("start", reading([](const Forest& f) { return array_of(f.start); }))
       .def_property_readonly("tree_count", reading([](const Forest& f) { return f.trees.size(); }))

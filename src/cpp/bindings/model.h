@@ -10,12 +10,13 @@ namespace pyboost::bindings {
 struct Model {
   static constexpr bool kCheckConstructed = true;
 
-  explicit Model(Forest trained)
-      : forest(std::move(trained)), scorer(forest, {0, forest.rounds()}) {}
+  explicit Model(Forest trained) : forest(std::move(trained)) {}
   Model(const Model&) = delete;
 
+  const Scorer& scorer() const { return compiled.get(forest); }
+
   const Forest forest;
-  const Scorer scorer;
+  const Lazy<Scorer> compiled{};
   const Lazy<Explainer> explainer{};
 };
 

@@ -16,9 +16,9 @@ void on_useful_threads(const Scorer& scorer, const Table& table, size_t threads,
 py::array_t<double> predict(const Model& model, const PyTable& X, size_t rounds, int link,
                             size_t threads) {
   auto answers = room_for_answers(X.table.rows(), model.forest.outputs(), link_of(link));
-  on_useful_threads(model.scorer, X.table, threads,
+  on_useful_threads(model.scorer(), X.table, threads,
                     [&, out = answers.mutable_data()](ThreadPool& pool) {
-                      model.scorer.predict(X.table, rounds, link_of(link), out, pool);
+                      model.scorer().predict(X.table, rounds, link_of(link), out, pool);
                     });
   return answers;
 }
@@ -27,9 +27,9 @@ py::array_t<int32_t> find_leaves(const Model& model, const PyTable& X, size_t ro
                                  size_t threads) {
   py::array_t<int32_t> nodes(
       {std::min(rounds, model.forest.rounds()) * model.forest.round_size(), X.table.rows()});
-  on_useful_threads(model.scorer, X.table, threads,
+  on_useful_threads(model.scorer(), X.table, threads,
                     [&, out = nodes.mutable_data()](ThreadPool& pool) {
-                      model.scorer.find_leaves(X.table, rounds, out, pool);
+                      model.scorer().find_leaves(X.table, rounds, out, pool);
                     });
   return nodes;
 }
@@ -58,7 +58,7 @@ py::list stage(const Model& model, const PyTable& X, py::array_t<double, py::arr
   std::optional<Scorer> part;
   if (first_round > 0 || end_round != model.forest.rounds())
     part.emplace(model.forest, Range{first_round, end_round});
-  const Scorer& scorer = part ? *part : model.scorer;
+  const Scorer& scorer = part ? *part : model.scorer();
 
   py::list stages;
   std::vector<double*> places;
@@ -93,12 +93,12 @@ bool score_rows(const Predictor& self, const double* rows, size_t count, double*
     double* out = answers + done * self.answers;
     step = count - done <= kFewRows ? 1 : std::min(count - done, kMaxRows);
     if (step == 1) {
-      model.scorer.predict_row(cells, link, out);
+      model.scorer().predict_row(cells, link, out);
       continue;
     }
     ThreadPool pool(1);
-    model.scorer.predict(Table::of_rows(cells, step, model.forest.width, self.width),
-                         model.forest.rounds(), link, out, pool);
+    model.scorer().predict(Table::of_rows(cells, step, model.forest.width, self.width),
+                           model.forest.rounds(), link, out, pool);
   }
   return true;
 } catch (const std::exception&) {

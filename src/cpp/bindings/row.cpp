@@ -140,7 +140,7 @@ class RowScorer {
       return py::none();
     }
     py::array_t<double> answers({size_t{1}, answer_count(link_of(link), model_.forest.outputs())});
-    model_.scorer.predict_row(cells.data(), link_of(link), answers.mutable_data());
+    model_.scorer().predict_row(cells.data(), link_of(link), answers.mutable_data());
     return answers;
   }
 

@@ -54,18 +54,30 @@ void BinnedColumns::bin_dense(const FeatureTable& input, std::span<const Cuts> c
   });
 }
 
+// A byte for every row spares a split its search among the entries. A column gets that if it is
+// full enough, or if all of them together are.
 void BinnedColumns::bin_sparse(SparseColumns sparse, std::span<const Cuts> cuts, ThreadPool& pool) {
+  constexpr size_t kMaxBytesPerEntry = 16;
+  const bool fills_all = sparse_features.size() * rows_ <= kMaxBytesPerEntry * sparse.rows.size();
   sparse_bins_ = Buffer<uint8_t>(sparse.rows.size());
   sparse_rows_ = std::move(sparse.rows);
+  filled_bins_.resize(sparse_features.size());
   pool.run(sparse_features.size(), sparse_bins_.size(), [&](size_t index, size_t) {
     const uint32_t feature = sparse_features[index];
     const Range entries = sparse.entries(feature);
     const BinSearch search(cuts[feature].thresholds);
+    const std::span<const Row> rows = sparse_rows_.span().subspan(entries.begin, entries.size());
     uint8_t* bins = sparse_bins_.data() + entries.begin;
     search.find(sparse.values_of(feature), bins);
-    columns_[feature] = {bins, true, search.find(0.0),
-                         sparse_rows_.span().subspan(entries.begin, entries.size())};
+    columns_[feature] = {bins, true, search.find(0.0), rows};
+    if (!fills_all && rows_ > kMaxBytesPerEntry * rows.size()) return;
+
+    std::vector<uint8_t>& filled = filled_bins_[index];
+    filled.assign(rows_, columns_[feature].zero_bin);
+    for (size_t entry = 0; entry < rows.size(); ++entry) filled[rows[entry]] = bins[entry];
+    columns_[feature] = {filled.data(), false, 0, {}};
   });
+  if (fills_all) sparse_bins_ = {}, sparse_rows_ = {};
 }
 
 }  // namespace pyboost

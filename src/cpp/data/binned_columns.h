@@ -27,7 +27,7 @@ class BinnedColumns {
   size_t rows() const { return rows_; }
   const BinnedColumn& operator[](size_t feature) const { return columns_[feature]; }
 
-  // The features that can split, by how they are held.
+  // The features that can split, by how the table holds them.
   std::vector<uint32_t> dense_features, sparse_features;
 
  private:
@@ -38,6 +38,7 @@ class BinnedColumns {
   std::vector<BinnedColumn> columns_;
   Buffer<uint8_t> dense_bins_, sparse_bins_;
   Buffer<Row> sparse_rows_;
+  std::vector<std::vector<uint8_t>> filled_bins_;  // of sparse features that are held as dense
 };
 
 }  // namespace pyboost

@@ -148,7 +148,10 @@ std::span<const T> part_of(const std::vector<T>& items, size_t index, size_t par
 
 std::vector<FeatureBlock> make_blocks(const BinnedColumns& columns, std::span<const Cuts> cuts,
                                       const Team& team, ThreadPool& pool) {
-  std::vector<uint32_t> dense = columns.dense_features, sparse = columns.sparse_features;
+  std::vector<uint32_t> dense = columns.dense_features, sparse;
+  for (const uint32_t feature : columns.sparse_features) {
+    (columns[feature].is_sparse ? sparse : dense).push_back(feature);
+  }
   move_mostly_constant(dense, sparse, cuts);
   const std::vector<Lane> lanes = share_lanes(std::move(dense), cuts, team.sum(columns.rows()));
   const size_t dense_blocks = ceil_div(lanes.size(), kMaxLanes);

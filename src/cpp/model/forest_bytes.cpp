@@ -13,7 +13,11 @@ class Writer {
  public:
   template <class... T>
   void fields(const T&... values) {
-    (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+    const auto put = [&](const auto& value) {
+      if (out) std::memcpy(out + size, &value, sizeof value);
+      size += sizeof value;
+    };
+    (put(values), ...);
   }
 
   // A flag that says whether more fields follow.
@@ -28,7 +32,8 @@ class Writer {
     for (const Item& item : items) each(item);
   }
 
-  std::string bytes;
+  char* out;
+  size_t size = 0;
 };
 
 class Reader {
@@ -131,10 +136,10 @@ void transfer(auto& stream, auto& forest) {
 
 }  // namespace
 
-std::string to_bytes(const Forest& forest) {
-  Writer writer;
+size_t write_bytes(const Forest& forest, char* out) {
+  Writer writer{out};
   transfer(writer, forest);
-  return std::move(writer.bytes);
+  return writer.size;
 }
 
 Forest forest_from_bytes(std::string_view bytes) {

@@ -8,7 +8,8 @@
 
 namespace pyboost {
 
-std::string to_bytes(const Forest& forest);
+// Returns the number of bytes. With a null `out`, it only counts them.
+size_t write_bytes(const Forest& forest, char* out);
 
 // Throws std::invalid_argument unless the bytes are a sound forest. Whatever they claim, it needs
 // memory only in proportion to their length.

@@ -22,6 +22,7 @@ class Scorer {
  public:
   // Compiles some rounds of a forest, which must outlive the scorer.
   Scorer(const Forest& forest, Range rounds);
+  explicit Scorer(const Forest& forest) : Scorer(forest, {0, forest.rounds()}) {}
 
   // These take the scorer's first `rounds` rounds. Each row's answers are written together, and
   // each tree's leaves.
@@ -56,7 +57,7 @@ class Scorer {
   Range trees_;
   Walker walker_;
   bool can_slice_ = true;
-  // Compiled when first wanted, so that fitting, loading and serving single rows need not wait.
+  // Compiled when first wanted, so that serving single rows need not wait.
   Lazy<SlicedForest> sliced_;
 };
 

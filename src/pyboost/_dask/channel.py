@@ -10,7 +10,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from distributed.comm import connect
+from distributed.comm.core import connect
 
 
 class Lost(Exception):

@@ -47,7 +47,7 @@ class Address:
         return len(self.workers)
 
     def ask(self, rank: int, method: str, *arguments: Any) -> Any:
-        worker = get_worker()
+        worker: Any = get_worker()
         if worker.address == self.workers[rank]:
             return getattr(Office.of(worker).desk(self.fit).member, method)(*arguments)
         call = request(worker.rpc(self.workers[rank]).pyboost, self.fit, method, arguments)

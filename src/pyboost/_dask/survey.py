@@ -69,7 +69,7 @@ class Survey:
         listed = marked_columns(self.categorical, raw) | set(self.listed)
         levels, examples = {}, {}
         cells: dict[int, NDArray[Any]] = {}
-        for index in listed | raw.columns.keys():
+        for index in listed.union(raw.typed_columns):
             column = raw.column(index)
             is_listed = index in listed or (isinstance(column, Coded) and column.is_categorical)
             parsed = column if is_listed else parse_iso_dates(column)

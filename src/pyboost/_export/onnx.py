@@ -1,16 +1,17 @@
 """A model as an ONNX graph: columns -> cells -> features -> scores -> answers, in doubles."""
 
-from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from pyboost._core import NODE, FeatureKind, Forest, Link
 from pyboost._export.onnx_graph import Graph, cells_from_inputs
 from pyboost._file import Contents
+from pyboost._flat import FlatForest
 
 _AT_OR_BELOW, _MEMBER = 0, 6  # TreeEnsemble's modes
 
@@ -59,56 +60,67 @@ def _feature(graph: Graph, cell: str, forest: Forest, index: int) -> str:
     return value
 
 
-def _scores(graph: Graph, cells: str, forest: Forest) -> str:
-    parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
-    members: list[float] = []
-    splits = leaves = 0
-    trees = [forest.tree(index) for index in range(forest.tree_count)]
-    used = np.unique(np.concatenate([[0], *(nodes["feature"].clip(0) for nodes, _, _ in trees)]))
-    place, is_level = np.arange(used[-1] + 1), np.zeros(used[-1] + 1, bool)
+def _features(
+    graph: Graph, cells: str, forest: Forest, used: list[int]
+) -> tuple[str, NDArray[np.int64]]:
+    """A matrix that has the used features, and the place of every feature in it."""
+    places, pairs = np.arange(used[-1] + 1), forest.pair_columns
     derived: list[str] = []
-    pairs = forest.pair_columns
-    for index in used.tolist():
-        column, kind, _, (missing_from, missing_to) = forest.feature(index)
-        if kind != FeatureKind.number or missing_from <= missing_to:
-            place[index], is_level[index] = forest.width + len(derived), kind == FeatureKind.level
+    for index, column, kind, _, has_marker in zip(
+        used, *forest.describe(used).tolist(), strict=True
+    ):
+        if kind != FeatureKind.number or has_marker:
+            places[index] = forest.width + len(derived)
             cell = (
                 _pair_code(graph, cells, forest, index, pairs[index])
                 if index in pairs
                 else graph.add("Gather", cells, np.array([column]), axis=1)
             )
             derived.append(_feature(graph, cell, forest, index))
+    return graph.add("Concat", cells, *derived, axis=1) if derived else cells, places
 
-    for index, (nodes, output, scale) in enumerate(trees or [(np.full(1, -1, NODE), 0, 0)]):
-        is_leaf = nodes["feature"] < 0
-        ids = np.where(is_leaf, leaves + np.cumsum(is_leaf), splits + np.cumsum(~is_leaf)) - 1
-        # A tree must have a split, so a lone leaf gets one with itself on both sides.
-        tests = nodes[~is_leaf] if len(nodes) > 1 else np.zeros(1, NODE)
-        is_member = is_level[tests["feature"]] & (len(nodes) > 1)
-        for node in np.flatnonzero(~is_leaf)[is_member[: len(nodes) // 2]].tolist():
-            members += [*(forest.right_levels(index, node).tolist() or [-1]), np.nan]
-        for branch, sides in [("true", ["right", "left"]), ("false", ["left", "right"])]:
-            child = np.where(is_member, tests[sides[0]], tests[sides[1]])
-            parts[f"nodes_{branch}nodeids"].append(ids[child])
-            parts[f"nodes_{branch}leafs"].append(is_leaf[child].astype(int))
-        parts["nodes_missing_value_tracks_true"].append(tests["missing_left"] ^ is_member)
-        parts["nodes_featureids"].append(place[tests["feature"]])
-        parts["nodes_modes"].append(np.where(is_member, _MEMBER, _AT_OR_BELOW).astype(np.uint8))
-        parts["nodes_splits"].append(tests["threshold"])
-        parts["leaf_weights"].append(scale * nodes["value"][is_leaf])
-        parts["leaf_targetids"].append(np.full(is_leaf.sum(), output))
-        parts["tree_roots"].append(np.array([splits]))
-        splits, leaves = splits + len(tests), leaves + is_leaf.sum()
 
-    joined = {name: np.concatenate(arrays) for name, arrays in parts.items()}
-    joined |= {"membership_values": np.array(members, float)} if members else {}
-    attributes = {
-        name: values.tolist() if values.dtype.kind == "i" else numpy_helper.from_array(values)
-        for name, values in joined.items()
+def _scores(graph: Graph, cells: str, forest: Forest) -> str:
+    if not forest.tree_count:
+        leaf = np.full(1, -1, NODE)
+        forest = forest.with_trees([(leaf, k, 0.0) for k in range(len(forest.start))])
+    flat = FlatForest(forest)
+    nodes, is_leaf = flat.nodes, flat.is_leaf
+    # A tree must have a split, so a lone leaf gets one with itself on both sides.
+    is_test = ~is_leaf
+    is_test[flat.roots] = True
+    tests, leaves = np.flatnonzero(is_test), np.flatnonzero(is_leaf)
+    ids = np.empty(len(nodes), np.int64)
+    ids[tests], ids[leaves] = np.arange(len(tests)), np.arange(len(leaves))
+
+    tested, first = flat.feature[tests], flat.roots[flat.tree[tests]]
+    is_member = forest.describe(tested)[1] == FeatureKind.level
+    tested = tested.clip(0)
+    features, places = _features(graph, cells, forest, np.flatnonzero(np.bincount(tested)).tolist())
+    left, right = (first + nodes[side][tests].clip(0) for side in ("left", "right"))
+    if_true, if_false = np.where(is_member, right, left), np.where(is_member, left, right)
+    tensors = {
+        "nodes_modes": np.where(is_member, _MEMBER, _AT_OR_BELOW).astype(np.uint8),
+        "nodes_splits": nodes["threshold"][tests],
+        "leaf_weights": flat.scales[flat.tree[leaves]] * nodes["value"][leaves],
     }
-    features = graph.add("Concat", cells, *derived, axis=1) if derived else cells
+    if members := tests[is_member].tolist():
+        lists = ([*(flat.right_levels(node) or [-1]), np.nan] for node in members)
+        tensors["membership_values"] = np.fromiter(chain.from_iterable(lists), float)
     sums = graph.add(
-        "TreeEnsemble", features, domain="ai.onnx.ml", n_targets=len(forest.start), **attributes
+        "TreeEnsemble",
+        features,
+        domain="ai.onnx.ml",
+        n_targets=len(forest.start),
+        tree_roots=np.searchsorted(tests, flat.roots),
+        nodes_featureids=places[tested],
+        nodes_missing_value_tracks_true=nodes["missing_left"][tests] ^ is_member,
+        nodes_truenodeids=ids[if_true],
+        nodes_trueleafs=is_leaf[if_true],
+        nodes_falsenodeids=ids[if_false],
+        nodes_falseleafs=is_leaf[if_false],
+        leaf_targetids=flat.outputs[flat.tree[leaves]],
+        **{name: numpy_helper.from_array(values) for name, values in tensors.items()},
     )
     return graph.add("Add", sums, forest.start)
 
@@ -154,7 +166,7 @@ def to_onnx(
 ) -> onnx.ModelProto:
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float64 or float32, not {dtype}")
-    graph, outputs = Graph(), len(contents.forest.start)
+    graph, outputs = Graph(contents.model), len(contents.forest.start)
     cells = cells_from_inputs(graph, contents.schema, dtype, missing_text)
     scores = _scores(graph, cells, contents.forest)
     answers, double = _answers(graph, scores, contents.link, outputs), np.dtype(np.float64)
@@ -169,9 +181,4 @@ def to_onnx(
             if len(classes) == 1:
                 answers = graph.add("ReduceSum", answers, np.array([1]))
             graph.output("probabilities", answers, double, ["rows", len(classes)])
-    return helper.make_model(
-        graph.finish(contents.model),
-        ir_version=10,
-        producer_name="pyboost",
-        opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 5)],
-    )
+    return graph.model

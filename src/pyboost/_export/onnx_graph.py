@@ -15,11 +15,18 @@ _OUTPUT_NAMES = {"", "label", "probabilities", "prediction"}
 
 
 class Graph:
-    def __init__(self) -> None:
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
-        self._inputs: list[onnx.ValueInfoProto] = []
-        self._outputs: list[onnx.ValueInfoProto] = []
+    """It is built in place, since protobuf copies all that it is handed."""
+
+    def __init__(self, name: str) -> None:
+        self.model = helper.make_model(
+            onnx.GraphProto(name=name),
+            ir_version=10,
+            producer_name="pyboost",
+            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 5)],
+        )
+        graph = self.model.graph
+        self._nodes, self._constants = graph.node, graph.initializer
+        self._inputs, self._outputs = graph.input, graph.output
         self._taken = set(_OUTPUT_NAMES)
 
     def _unique(self, name: str) -> str:
@@ -42,16 +49,18 @@ class Graph:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = self._unique(f"pyboost.{operator}.{len(self._nodes)}")
         spare = [self._unique(result) for _ in range(results - 1)]
-        self._nodes.append(helper.make_node(operator, names, [result, *spare], **attributes))
+        lists = {n: value for n, value in attributes.items() if isinstance(value, np.ndarray)}
+        others = {n: value for n, value in attributes.items() if n not in lists}
+        self._nodes.append(helper.make_node(operator, names, [result, *spare], **others))
+        for name, values in lists.items():  # make_node would check the type of each item
+            attribute = self._nodes[-1].attribute.add(name=name, type=onnx.AttributeProto.INTS)
+            attribute.ints.extend(values.astype(np.int64, copy=False).tolist())
         return result
 
     def _constant(self, value: Any) -> str:
         name = self._unique(f"pyboost.constant.{len(self._constants)}")
         self._constants.append(numpy_helper.from_array(np.array(value), name))
         return name
-
-    def finish(self, name: str) -> onnx.GraphProto:
-        return helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
 
 
 def _declared(name: str, dtype: np.dtype[Any], shape: list[Any]) -> onnx.ValueInfoProto:

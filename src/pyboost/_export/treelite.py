@@ -1,21 +1,36 @@
 """A model in Treelite's form. Its input is `model.encode(X)`, so a test on a level's statistic
-becomes a test on the level itself. A pair's statistic has a column of its own there."""
+becomes a test on the level itself. A pair's statistic has a column of its own there.
 
+It is written in Treelite's documented v4 checkpoint format: its builder takes a call per field.
+"""
+
+import struct
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import treelite
-from numpy.typing import NDArray
-from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyboost._core import FeatureKind, Forest, Link
+from pyboost._core import FeatureKind, Link
 from pyboost._file import Contents
+from pyboost._flat import FlatForest
 from pyboost._intake.table import describe_column
 
 _MAX_LISTED_LEVELS = 2**28
 
+# Treelite's enumerations.
+_FLOAT64, _AT_OR_BELOW = 3, 3
+_BINARY, _REGRESSOR, _MULTICLASS = 0, 1, 2
+_LEAF, _NUMERICAL, _CATEGORICAL = 0, 1, 2
 
-def _builder(contents: Contents, outputs_of_trees: list[int]) -> ModelBuilder:
+
+def _array(values: ArrayLike, dtype: DTypeLike) -> bytes:
+    array = np.asarray(values, dtype)
+    return struct.pack("<Q", len(array)) + array.tobytes()
+
+
+def _header(contents: Contents, outputs_of_trees: NDArray[np.int64]) -> bytes:
     forest, link = contents.forest, contents.link
     outputs, count = len(forest.start), len(outputs_of_trees)
     is_classifier = link in (Link.softmax, Link.shares)
@@ -28,91 +43,115 @@ def _builder(contents: Contents, outputs_of_trees: list[int]) -> ModelBuilder:
     if link == Link.sorted:
         raise ValueError("Treelite cannot keep several quantiles in order. Use to_onnx")
     postprocessor = {
-        Link.exp: "exponential",
-        Link.sigmoid: "sigmoid",
-        Link.softmax: "softmax" if is_multiclass else "sigmoid",
-    }.get(link, "identity")
-    task = "kMultiClf" if is_multiclass else "kBinaryClf" if is_classifier else "kRegressor"
+        Link.exp: b"exponential",
+        Link.sigmoid: b"sigmoid",
+        Link.softmax: b"softmax" if is_multiclass else b"sigmoid",
+    }.get(link, b"identity")
+    task = _MULTICLASS if is_multiclass else _BINARY if is_classifier else _REGRESSOR
     targets, classes = (1, outputs) if is_multiclass else (outputs, 1)
-    ids = [[0] * count, outputs_of_trees][:: 1 if is_multiclass else -1]
-    return ModelBuilder(
-        threshold_type="float64",
-        leaf_output_type="float64",
-        metadata=Metadata(
-            forest.width + len(forest.pair_columns),
-            task,
-            False,
-            targets,
-            [classes] * targets,
-            (1, 1),
-        ),
-        tree_annotation=TreeAnnotation(count, *ids),
-        postprocessor=PostProcessorFunc(postprocessor),
-        base_scores=forest.start.tolist(),
+    ids = [np.zeros(count), outputs_of_trees][:: 1 if is_multiclass else -1]
+    width = forest.width + len(forest.pair_columns)
+    return b"".join(
+        [
+            struct.pack("<3i2BQ", 4, 0, 0, _FLOAT64, _FLOAT64, count),
+            struct.pack("<iB?i", width, task, False, targets),  # the trees are not averaged
+            _array([classes] * targets, "<i4"),
+            _array([1, 1], "<i4"),  # the shape of a leaf
+            *(_array(own, "<i4") for own in ids),  # each tree's target, and its class
+            _array(list(postprocessor), "u1"),
+            struct.pack("<2f", 1, 1),  # the postprocessors' slopes
+            _array(forest.start, "<f8"),
+            _array(list(b"{}"), "u1"),  # attributes
+            bytes(4),  # no optional fields
+        ]
     )
 
 
-def _goes_right(forest: Forest, tree: int, index: int, node: Any) -> NDArray[np.bool_]:
+def _goes_right(flat: FlatForest, index: int) -> NDArray[np.bool_]:
     """For an unseen level, and then for each code."""
-    _, kind, values, _ = forest.feature(node["feature"])
+    node = flat.nodes[index]
+    _, kind, values, _ = flat.forest.feature(node["feature"])
     if kind != FeatureKind.level:
         return values > float(node["threshold"])
-    is_listed = np.isin(values, forest.right_levels(tree, index))
-    return np.where(np.isnan(values), not node["missing_left"], is_listed)
+    is_listed = np.zeros(len(values) + 1, bool)
+    is_listed[[level for level in flat.right_levels(index) if level < len(values)]] = True
+    is_listed[-1] = not node["missing_left"]
+    return is_listed[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
 
-def _add_test(
-    builder: ModelBuilder,
-    contents: Contents,
-    tree: int,
-    index: int,
-    node: Any,
-    places: dict[int, int],
-) -> int:
-    """`places` has the pair features' columns. Returns the number of levels that it listed."""
-    column, kind, _, (missing_from, missing_to) = contents.forest.feature(node["feature"])
-    if missing_from <= missing_to:
+def _tests(contents: Contents, flat: FlatForest) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+    """What each node tests, and the levels that the categorical ones list."""
+    forest, is_leaf = flat.forest, flat.is_leaf
+    columns, kinds, partners, has_marker = forest.describe(flat.feature)
+    for column in columns[has_marker > 0][:1].tolist():
         name = describe_column(contents.schema.names, column)
         raise ValueError(f"Treelite cannot take a number for missing, as {name} does. Use to_onnx")
-    ways = {
-        "left_child_key": node["left"],
-        "right_child_key": node["right"],
-        "default_left": bool(node["missing_left"]),
-    }
-    if kind == FeatureKind.number or node["feature"] in places:
-        builder.numerical_test(
-            places.get(node["feature"], column), node["threshold"], opname="<=", **ways
-        )
-        return 0
-    # Treelite sends any code that is not listed the other way, so that must be the unseen level's.
-    right = _goes_right(contents.forest, tree, index, node)
-    levels = np.flatnonzero(right[1:] != right[0]).tolist()
-    if kind != FeatureKind.level:
-        ways["default_left"] = not right[0]
-    builder.categorical_test(
-        column, category_list=levels, category_list_right_child=not right[0], **ways
+    is_pair = partners >= 0
+    columns[is_pair] = forest.width + np.searchsorted(
+        list(forest.pair_columns), flat.feature[is_pair]
     )
-    return len(levels)
+    types = np.where(is_leaf, _LEAF, _NUMERICAL)
+    types[(kinds > FeatureKind.number) & ~is_pair] = _CATEGORICAL
+    default_left, lists_right = flat.nodes["missing_left"] > 0, np.zeros(len(types), bool)
+    lists, lengths, listed = [], np.zeros(len(types), np.int64), 0
+    for index in np.flatnonzero(types == _CATEGORICAL).tolist():
+        # Any code that is not listed goes the other way, so that must be the unseen level's.
+        right = _goes_right(flat, index)
+        lists.append(np.flatnonzero(right[1:] != right[0]).astype("<u4"))
+        lengths[index], lists_right[index] = len(lists[-1]), not right[0]
+        if kinds[index] != FeatureKind.level:
+            default_left[index] = not right[0]
+        if (listed := listed + len(lists[-1])) > _MAX_LISTED_LEVELS:
+            raise ValueError(f"Treelite would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx")
+    tests = {"types": types, "columns": columns, "default_left": default_left}
+    return tests | {"lists_right": lists_right, "lengths": lengths}, lists
+
+
+def _trees(contents: Contents, flat: FlatForest) -> list[Any]:
+    (tests, lists), nodes, is_leaf = _tests(contents, flat), flat.nodes, flat.is_leaf
+    is_numerical, ends = tests["types"] == _NUMERICAL, np.cumsum(tests["lengths"])
+    firsts = (ends - tests["lengths"])[flat.roots]  # of each tree's levels
+    own_ends = ends - firsts[flat.tree]
+    zeros = np.zeros(len(nodes), "<u8")
+    levels = np.concatenate([np.empty(0, "<u4"), *lists])
+    arrays = [
+        tests["types"].astype("i1"),
+        nodes["left"].copy(),
+        nodes["right"].copy(),
+        tests["columns"].astype("<i4"),
+        tests["default_left"],
+        np.where(is_leaf, flat.scales[flat.tree] * nodes["value"], 0),
+        np.where(is_numerical, nodes["threshold"], 0),
+        is_numerical * np.int8(_AT_OR_BELOW),
+        tests["lists_right"],
+        *(None, zeros, zeros),  # leaf vectors, and where each node's begins and ends
+        *(levels, own_ends - tests["lengths"], own_ends),
+        *(None, None),  # counts of rows, and whether each node has one
+        *(nodes["cover"].copy(), np.ones(len(nodes), bool)),
+        *(nodes["gain"].copy(), ~is_leaf),
+    ]
+    spans = np.array([flat.roots, flat.roots + flat.sizes]).T.tolist()
+    level_spans = np.array([firsts, ends[flat.roots + flat.sizes - 1]]).T.tolist()
+    has_levels = np.bincount(flat.tree[tests["types"] == _CATEGORICAL], minlength=len(spans)) > 0
+    sizes = [struct.pack("<Q", end - begin) for begin, end in spans]
+
+    # By part and then tree, which takes far fewer Python steps than the other way round.
+    parts: list[list[Any]] = [
+        [struct.pack("<i?", *pair) for pair in zip(flat.sizes, has_levels, strict=True)]
+    ]
+    for array in arrays:
+        if array is None:
+            parts.append([bytes(8)] * len(spans))
+        elif array is levels:
+            parts.append([_array(levels[begin:end], "<u4") for begin, end in level_spans])
+        else:
+            view = array.data
+            parts += [sizes, [view[begin:end] for begin, end in spans]]
+    parts.append([bytes(8)] * len(spans))  # no optional fields
+    return list(chain.from_iterable(zip(*parts, strict=True)))
 
 
 def to_treelite(contents: Contents) -> treelite.Model:
-    trees = list(map(contents.forest.tree, range(contents.forest.tree_count)))
-    builder, listed = _builder(contents, [output for _, output, _ in trees]), 0
-    forest = contents.forest
-    places = {feature: forest.width + i for i, feature in enumerate(forest.pair_columns)}
-    for tree, (nodes, _, scale) in enumerate(trees):
-        builder.start_tree()
-        for index, values in enumerate(nodes.tolist()):
-            node = dict(zip(nodes.dtype.names or (), values, strict=True))
-            builder.start_node(index)
-            if node["feature"] < 0:
-                builder.leaf(scale * node["value"])
-            else:
-                listed += _add_test(builder, contents, tree, index, node, places)
-                builder.gain(node["gain"])
-            builder.sum_hess(node["cover"])
-            builder.end_node()
-        builder.end_tree()
-        if listed > _MAX_LISTED_LEVELS:
-            raise ValueError(f"Treelite would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx")
-    return builder.commit()
+    flat = FlatForest(contents.forest)
+    header = _header(contents, flat.outputs)
+    return treelite.Model.deserialize_bytes(b"".join([header, *_trees(contents, flat)]))

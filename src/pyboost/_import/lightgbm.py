@@ -1,6 +1,7 @@
 """Reads LightGBM's text model. It compares doubles, and goes left at or below a threshold."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyboost._core import Link
 from pyboost._import.schema import ImportedSchema, source_levels
-from pyboost._import.source import Source, SourceTree, cannot_match, set_bits
+from pyboost._import.source import Source, SourceTrees, cannot_match, set_bits
 from pyboost._intake.schema import Levels
 from pyboost._intake.table import Names, describe_column
 
@@ -30,64 +31,79 @@ def _fields(block: str) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
 
 
-def _numbers(fields: dict[str, str], name: str, dtype: Any = float) -> NDArray[Any]:
-    return np.array(fields.get(name, "").split(), dtype)
+def _numbers(trees: list[dict[str, str]], name: str, dtype: Any = float) -> NDArray[Any]:
+    text = " ".join([fields.get(name, "") for fields in trees]).strip()
+    return np.fromstring(text, dtype, sep=" ") if text else np.empty(0, dtype)
 
 
-def _tree(fields: dict[str, str], output: int, scale: float) -> SourceTree:
-    if fields.get("is_linear") == "1":
+def _levels(fields: dict[str, str]) -> list[NDArray[np.intp]]:
+    """A tree's sets of levels, to which its categorical splits' thresholds point."""
+    bounds, words = (_numbers([fields], name, int) for name in ("cat_boundaries", "cat_threshold"))
+    return [set_bits(words[first:end]) for first, end in pairwise(bounds.tolist())]
+
+
+def _trees(
+    trees: list[dict[str, str]], outputs: int, scale: float
+) -> tuple[SourceTrees, NDArray[np.bool_]]:
+    """Also, which nodes take zero for missing."""
+    if any(fields.get("is_linear") == "1" for fields in trees):
         raise cannot_match("LightGBM's linear_tree=True")
-    values, decisions = _numbers(fields, "leaf_value"), _numbers(fields, "decision_type", int)
-    thresholds, splits = _numbers(fields, "threshold"), len(values) - 1
+    # Each tree has its splits, and then its leaves.
+    splits = _numbers(trees, "num_leaves", int) - 1
+    sizes = 2 * splits + 1
+    tree = np.repeat(np.arange(len(trees)), sizes)
+    is_split = np.arange(len(tree)) - (np.cumsum(sizes) - sizes)[tree] < splits[tree]
+    places = np.flatnonzero(is_split)
 
-    def for_splits(numbers: NDArray[Any], otherwise: int = 0) -> NDArray[Any]:
-        return np.append(numbers, np.full(len(values), otherwise))
+    def spread(of_splits: Any, of_leaves: Any = 0) -> NDArray[Any]:
+        values = np.empty(len(tree), np.result_type(of_splits, of_leaves))
+        values[places], values[~is_split] = of_splits, of_leaves
+        return values
 
     def children(name: str) -> NDArray[Any]:
-        child = _numbers(fields, name, int)  # leaf i is ~i
-        return for_splits(np.where(child < 0, splits + ~child, child), -1)
+        child = _numbers(trees, name, int)  # leaf i is ~i
+        return spread(np.where(child < 0, splits[tree[places]] + ~child, child), -1)
 
+    decisions, thresholds = _numbers(trees, "decision_type", int), _numbers(trees, "threshold")
     # A split that saw no missing value takes one for zero.
     has_default = decisions & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
     missing_left = np.where(has_default, decisions & _DEFAULT_LEFT > 0, thresholds >= 0)
     is_categorical = decisions & _IS_CATEGORICAL > 0
-    bounds, words = (_numbers(fields, name, int) for name in ("cat_boundaries", "cat_threshold"))
+    coded = places[is_categorical].tolist()
+    sets = {index: _levels(trees[index]) for index in set(tree[coded].tolist())}
     levels = {
-        int(node): set_bits(
-            words[bounds[int(thresholds[node])] : bounds[int(thresholds[node]) + 1]]
-        )
-        for node in np.flatnonzero(is_categorical)
+        node: sets[tree[node]][int(threshold)]
+        for node, threshold in zip(coded, thresholds[is_categorical], strict=True)
     }
-    counts = np.append(_numbers(fields, "internal_count"), _numbers(fields, "leaf_count"))
+    leaf_counts = [{"count": fields.get("leaf_count") or "0"} for fields in trees]
     nodes = {
-        "feature": for_splits(_numbers(fields, "split_feature", int)),
+        "feature": spread(_numbers(trees, "split_feature", int)),
         "left": children("left_child"),
         "right": children("right_child"),
-        "missing_left": for_splits(missing_left & ~is_categorical),
-        "threshold": for_splits(
-            np.where(thresholds == -_ZERO, np.nextafter(-_ZERO, -1), thresholds)
+        "missing_left": spread(missing_left & ~is_categorical),
+        "threshold": spread(np.where(thresholds == -_ZERO, np.nextafter(-_ZERO, -1), thresholds)),
+        "value": spread(0, _numbers(trees, "leaf_value")),
+        "gain": spread(_numbers(trees, "split_gain") / 2),
+        "cover": spread(
+            _numbers(trees, "internal_count", int), _numbers(leaf_counts, "count", int)
         ),
-        "value": np.append(np.zeros(splits), values),
-        "gain": for_splits(_numbers(fields, "split_gain") / 2),
-        "cover": counts if counts.size else 0,
     }
-    return SourceTree(nodes, output, levels, levels_go_left=True, scale=scale)
+    found = SourceTrees(nodes, sizes, np.arange(len(trees)) % outputs, scale, levels, True)
+    return found, spread(decisions & _ZERO_IS_MISSING > 0, False)
 
 
-def _columns_missing_at_zero(trees: list[dict[str, str]], names: Names | None) -> set[int]:
-    columns: dict[bool, set[int]] = {False: set(), True: set()}
-    for fields in trees:
-        features, decisions = (_numbers(fields, n, int) for n in ("split_feature", "decision_type"))
-        is_numeric = decisions & _IS_CATEGORICAL == 0
-        for flag, found in columns.items():
-            found.update(
-                features[is_numeric & ((decisions & _ZERO_IS_MISSING > 0) == flag)].tolist()
-            )
-    for column in columns[True] & columns[False]:
+def _columns_missing_at_zero(
+    trees: SourceTrees, takes_zero: NDArray[np.bool_], names: Names | None
+) -> list[int]:
+    is_numeric = trees.nodes["left"] >= 0
+    is_numeric[list(trees.levels)] = False
+    features, takes_zero = trees.nodes["feature"][is_numeric], takes_zero[is_numeric]
+    columns = np.unique(features[takes_zero])
+    for column in columns[np.isin(columns, features[~takes_zero])].tolist():
         raise cannot_match(
             f"zero_as_missing in only some splits of {describe_column(names, column)}"
         )
-    return columns[True]
+    return list(columns.tolist())
 
 
 def _schema(header: dict[str, str], booster: Any) -> ImportedSchema:
@@ -165,10 +181,11 @@ def read(fitted: Any) -> Source:
         float(option.partition(":")[2]) for option in options if option.startswith("sigmoid:")
     ]
     scale = (slopes or [1])[0] / (max(len(blocks) // outputs, 1) if is_mean else 1)
-    trees = [_tree(fields, index % outputs, scale) for index, fields in enumerate(blocks)]
+    trees, takes_zero = _trees(blocks, outputs, scale)
     classes = None
     if link == Link.softmax:
         classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
     schema = _schema(header, booster)
-    missing = dict.fromkeys(_columns_missing_at_zero(blocks, schema.names), (-_ZERO, _ZERO))
+    columns = _columns_missing_at_zero(trees, takes_zero, schema.names)
+    missing = dict.fromkeys(columns, (-_ZERO, _ZERO))
     return Source(schema, trees, np.zeros(outputs), link, classes, is_mean=is_mean, missing=missing)

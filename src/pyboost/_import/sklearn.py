@@ -4,11 +4,18 @@ first casts a value to float32."""
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pyboost._core import Link
 from pyboost._import.schema import ImportedSchema, source_levels
-from pyboost._import.source import Source, SourceTree, cannot_match, highest_rounding_to, set_bits
+from pyboost._import.source import (
+    Source,
+    SourceTrees,
+    cannot_match,
+    highest_rounding_to,
+    joined,
+    set_bits,
+)
 from pyboost._intake.schema import Levels
 from pyboost._intake.table import describe_column
 
@@ -22,47 +29,53 @@ _LINKS = {
 }
 
 
-def _exact_tree(tree: Any, output: int, scale: float) -> SourceTree:
-    singles = tree.threshold.astype(np.float32)
-    singles = np.where(
-        singles > tree.threshold, np.nextafter(singles, np.float32(-np.inf)), singles
-    )
-    error = tree.impurity * tree.weighted_n_node_samples
+def _exact_trees(estimators: NDArray[Any], scale: float) -> SourceTrees:
+    trees = [estimator.tree_ for estimator in estimators.ravel()]
+    sizes = np.array([tree.node_count for tree in trees])
+
+    def field(name: str, dtype: DTypeLike = float) -> NDArray[Any]:
+        return joined([getattr(tree, name).ravel() for tree in trees], dtype)
+
+    thresholds, cover = field("threshold"), field("weighted_n_node_samples")
+    singles = thresholds.astype(np.float32)
+    singles = np.where(singles > thresholds, np.nextafter(singles, np.float32(-np.inf)), singles)
+    left, right = field("children_left", int), field("children_right", int)
+    error, root = field("impurity") * cover, np.repeat(np.cumsum(sizes) - sizes, sizes)
     nodes = {
-        "feature": tree.feature,
-        "left": tree.children_left,
-        "right": tree.children_right,
-        "missing_left": tree.missing_go_to_left,
+        "feature": field("feature", int),
+        "left": left,
+        "right": right,
+        "missing_left": field("missing_go_to_left", int),
         "threshold": highest_rounding_to(singles),
-        "value": tree.value[:, 0, 0],
-        "gain": error - error[tree.children_left] - error[tree.children_right],
-        "cover": tree.weighted_n_node_samples,
+        "value": field("value"),
+        "gain": error - error[root + left] - error[root + right],
+        "cover": cover,
     }
-    return SourceTree(nodes, output, scale=scale)
+    return SourceTrees(nodes, sizes, np.arange(len(trees)) % estimators.shape[1], scale)
 
 
-def _read_exact(fitted: Any, factor: float) -> tuple[list[SourceTree], Any]:
+def _read_exact(fitted: Any, factor: float) -> tuple[SourceTrees, Any]:
     init = fitted.init_
     is_constant = type(init).__name__ == "DummyRegressor" or getattr(init, "strategy", 0) == "prior"
     if not (is_constant or init == "zero"):
         raise cannot_match(f"init={init!r}, whose start differs from row to row")
-    trees = [
-        _exact_tree(estimator.tree_, output, factor * fitted.learning_rate)
-        for estimators in fitted.estimators_
-        for output, estimator in enumerate(estimators)
-    ]
+    trees = _exact_trees(fitted.estimators_, factor * fitted.learning_rate)
     return trees, factor * fitted._raw_predict_init(
         np.zeros((1, fitted.n_features_in_), np.float32)
     )
 
 
-def _histogram_tree(predictor: Any, output: int, columns: NDArray[np.intp]) -> SourceTree:
-    own = predictor.nodes
+def _histogram_trees(rounds: list[list[Any]], columns: NDArray[np.intp]) -> SourceTrees:
+    predictors = [predictor for predictors in rounds for predictor in predictors]
+    sizes = [len(predictor.nodes) for predictor in predictors]
+    # Far faster than concatenating records.
+    own = np.frombuffer(b"".join(p.nodes.tobytes() for p in predictors), predictors[0].nodes.dtype)
+    tree = np.repeat(np.arange(len(sizes)), sizes)
     is_split = own["is_leaf"] == 0
     nodes = {
         "feature": columns[own["feature_idx"]],
         "left": np.where(is_split, own["left"].astype(int), -1),
-        "right": own["right"],
+        "right": own["right"].astype(int),
         "missing_left": own["missing_go_to_left"],
         "threshold": own["num_threshold"],
         "value": own["value"],
@@ -70,13 +83,14 @@ def _histogram_tree(predictor: Any, output: int, columns: NDArray[np.intp]) -> S
         "cover": own["count"],
     }
     levels = {
-        int(node): set_bits(predictor.raw_left_cat_bitsets[own["bitset_idx"][node]])
+        int(node): set_bits(predictors[tree[node]].raw_left_cat_bitsets[own["bitset_idx"][node]])
         for node in np.flatnonzero(is_split & (own["is_categorical"] > 0))
     }
-    return SourceTree(nodes, output, levels, levels_go_left=True)
+    outputs = np.arange(len(sizes)) % len(rounds[0])
+    return SourceTrees(nodes, sizes, outputs, levels=levels, levels_go_left=True)
 
 
-def _read_histogram(fitted: Any, names: Any) -> tuple[list[SourceTree], dict[int, Levels]]:
+def _read_histogram(fitted: Any, names: Any) -> tuple[SourceTrees, dict[int, Levels]]:
     columns, levels = np.arange(fitted.n_features_in_), {}
     if fitted.is_categorical_ is not None:
         columns = np.argsort(~fitted.is_categorical_, kind="stable")  # its trees see those first
@@ -84,12 +98,7 @@ def _read_histogram(fitted: Any, names: Any) -> tuple[list[SourceTree], dict[int
         for index, values in zip(columns.tolist(), encoder.categories_, strict=False):
             present = [value for value in values if value == value]  # NaN has no code
             levels[index] = source_levels(present, describe_column(names, index))
-    trees = [
-        _histogram_tree(predictor, output, columns)
-        for predictors in fitted._predictors
-        for output, predictor in enumerate(predictors)
-    ]
-    return trees, levels
+    return _histogram_trees(fitted._predictors, columns), levels
 
 
 def read(fitted: Any) -> Source:

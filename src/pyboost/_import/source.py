@@ -1,11 +1,13 @@
 """Another library's model, in the form that all the readers give."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyboost import _core
 from pyboost._import.schema import ImportedSchema
@@ -33,57 +35,64 @@ def set_bits(words: ArrayLike) -> NDArray[np.intp]:
     return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
 
 
-@dataclass(frozen=True)
-class SourceTree:
-    """`nodes` has the fields of `_core.NODE`. Node 0 is the root, and a leaf's `left` is negative.
+def joined(arrays: Iterable[ArrayLike], dtype: DTypeLike) -> NDArray[Any]:
+    return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
 
-    The others may come in any order, with unused ones among them. Only leaves need values.
+
+@dataclass(frozen=True)
+class SourceTrees:
+    """`nodes` has the fields of `_core.NODE`, for all the trees end to end.
+
+    Children count from their tree's root, which is its first node. The others may come in any
+    order, with unused ones among them. A leaf's `left` is negative, and only leaves need values.
     """
 
-    nodes: Mapping[str, ArrayLike]
-    output: int
+    nodes: Mapping[str, NDArray[Any]]
+    sizes: ArrayLike
+    outputs: ArrayLike
+    scales: ArrayLike = 1
     levels: Mapping[int, ArrayLike] = field(default_factory=dict)  # by node, those on one side
     levels_go_left: bool = False
-    scale: float = 1
 
-    def arranged(self) -> tuple[NDArray[np.void], dict[int, NDArray[np.intp]]]:
-        """The nodes with parents first, and by node the levels that go right."""
-        nodes = np.zeros(np.size(self.nodes["left"]), _core.NODE)
-        for name, values in self.nodes.items():
-            nodes[name] = values
-        left, right = nodes["left"], nodes["right"]
+    def arranged(self) -> tuple[NDArray[np.void], NDArray[np.intp], dict[int, NDArray[np.intp]]]:
+        """The nodes with parents first, each tree's end, and by node the levels that go right."""
+        given, sizes = self.nodes, np.asarray(self.sizes, np.intp)
+        roots, tree = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+        is_split, missing_left = given["left"] >= 0, given["missing_left"].astype(np.int32)
+        children = np.column_stack([given["left"], given["right"]]) + roots[tree, None]
         if self.levels_go_left and (flip := list(self.levels)):
-            left[flip], right[flip] = right[flip], left[flip]
-            nodes["missing_left"][flip] ^= 1
+            children[flip] = children[flip, ::-1]
+            missing_left[flip] ^= 1
 
-        rows, parents = [np.zeros(1, np.intp)], []
-        while (splits := rows[-1][left[rows[-1]] >= 0]).size:
+        rows, parents = [roots], []
+        while (splits := rows[-1][is_split[rows[-1]]]).size:
             parents.append(splits)
-            rows.append(np.column_stack([left[splits], right[splits]]).ravel())
-        value, cover = nodes["value"], nodes["cover"]
-        for splits in reversed(parents):  # a split's value is the mean of its leaves'
-            a, b = left[splits], right[splits]
-            total = cover[a] + cover[b]
-            share = np.divide(cover[b], total, out=np.full(len(total), 0.5), where=total > 0)
-            value[splits] = value[a] + (value[b] - value[a]) * share
+            rows.append(children.take(splits, axis=0).ravel())
+        value, cover = given["value"].astype(float), given["cover"].astype(float)
+        for splits, row in zip(parents[::-1], rows[::-1], strict=False):
+            values, covers = value[row], cover[row]  # a split's value is the mean of its leaves'
+            total = covers[::2] + covers[1::2]
+            share = np.divide(covers[1::2], total, out=np.full(len(total), 0.5), where=total > 0)
+            value[splits] = values[::2] + (values[1::2] - values[::2]) * share
 
-        order, place = np.concatenate(rows), np.full(len(nodes), -1)
+        order, place = np.concatenate(rows), np.full(len(tree), -1)
+        order = order[np.argsort(tree[order], kind="stable")]
         place[order] = np.arange(len(order))
-        nodes = nodes[order]
-        is_leaf = nodes["left"] < 0
-        for name in ("left", "right"):
-            nodes[name] = place[np.where(is_leaf, 0, nodes[name])]
-        for name, blank in [
-            ("left", -1),
-            ("right", -1),
-            ("feature", -1),
-            ("threshold", 0),
-            ("missing_left", 0),
-            ("gain", 0),
+        nodes, is_kept_split = np.zeros(len(order), _core.NODE), is_split[order]
+        nodes["value"], nodes["cover"] = value[order], cover[order]
+        left = place[children[:, 0].take(order) * is_kept_split] - place[roots][tree[order]]
+        for name, values, blank in [
+            ("left", left, -1),
+            ("right", left + 1, -1),
+            ("feature", given["feature"][order], -1),
+            ("threshold", given["threshold"][order], 0),
+            ("missing_left", missing_left[order], 0),
+            ("gain", given["gain"][order], 0),
         ]:
-            nodes[name][is_leaf] = blank
-        used = [n for n in self.levels if place[n] >= 0 and not is_leaf[place[n]]]
-        return nodes, {int(place[n]): np.asarray(self.levels[n], np.intp) for n in used}
+            nodes[name] = np.where(is_kept_split, values, blank)
+        used = [node for node in self.levels if place[node] >= 0 and is_split[node]]
+        levels = {int(place[node]): np.asarray(self.levels[node], np.intp) for node in used}
+        return nodes, np.append(place[roots], len(order))[1:], levels
 
 
 def _words(levels: NDArray[np.intp]) -> NDArray[np.uint64]:
@@ -95,7 +104,7 @@ def _words(levels: NDArray[np.intp]) -> NDArray[np.uint64]:
 @dataclass(frozen=True)
 class Source:
     schema: ImportedSchema
-    trees: list[SourceTree]
+    trees: SourceTrees
     start: ArrayLike
     link: _core.Link
     classes: NDArray[Any] | None = None
@@ -106,20 +115,25 @@ class Source:
 
     def forest(self) -> _core.Forest:
         counts = {index: len(levels.codes) for index, levels in self.schema.levels.items()}
-        trees, level_sets = [], {}
+        nodes, ends, levels = self.trees.arranged()
+        level_sets: dict[int, list[NDArray[np.uint64]]] = defaultdict(list)
         categorical = set()
-        for index, tree in enumerate(self.trees):
-            nodes, levels = tree.arranged()
-            trees.append((nodes, tree.output, tree.scale))
-            for place, (node, right) in enumerate(levels.items()):
-                column, highest = int(nodes["feature"][node]), int(right.max(initial=0))
-                if highest > MAX_CODE:
-                    name = describe_column(self.schema.names, column)
-                    raise cannot_match(f"a category code above {MAX_CODE}, as {name} has")
-                categorical.add(column)
-                counts[column] = max(counts.get(column, 0), highest + 1)
-                nodes["right_levels"][node], nodes["threshold"][node] = place, 0
-            level_sets[index] = list(map(_words, levels.values()))
+        owners = np.searchsorted(ends, list(levels), side="right").tolist()
+        for tree, (node, right) in zip(owners, levels.items(), strict=True):
+            column, highest = int(nodes["feature"][node]), int(right.max(initial=0))
+            if highest > MAX_CODE:
+                name = describe_column(self.schema.names, column)
+                raise cannot_match(f"a category code above {MAX_CODE}, as {name} has")
+            categorical.add(column)
+            counts[column] = max(counts.get(column, 0), highest + 1)
+            nodes["right_levels"][node], nodes["threshold"][node] = len(level_sets[tree]), 0
+            level_sets[tree].append(_words(right))
+        own_nodes = (nodes[first:end] for first, end in pairwise([0, *ends.tolist()]))
+        outputs, scales = (
+            np.broadcast_to(values, len(ends)).tolist()
+            for values in (self.trees.outputs, self.trees.scales)
+        )
+        trees = list(zip(own_nodes, outputs, scales, strict=True))
 
         none = np.empty(0)
         features = [(i, _core.FeatureKind.number, -1, none) for i in range(self.schema.width)]

@@ -1,15 +1,17 @@
-"""Reads XGBoost's JSON model. XGBoost casts a value to float32, and goes left if that is lower."""
+"""Reads XGBoost's model. XGBoost casts a value to float32, and goes left if that is lower."""
 
 import json
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from scipy.special import logit
 
 from pyboost._core import Link
+from pyboost._import import ubjson
 from pyboost._import.schema import ImportedSchema, source_levels
-from pyboost._import.source import Source, SourceTree, cannot_match, highest_rounding_to
+from pyboost._import.source import Source, SourceTrees, cannot_match, highest_rounding_to, joined
 from pyboost._intake.schema import Levels
 from pyboost._intake.table import describe_column
 
@@ -28,36 +30,54 @@ def _highest_below(singles: Any) -> Any:
         return highest_rounding_to(np.nextafter(np.float32(singles), np.float32(-np.inf)))
 
 
-def _trees(tree: dict[str, Any], output: int, scale: float) -> list[SourceTree]:
-    conditions = np.array(tree["split_conditions"], np.float32)
-    nodes = {
-        "feature": tree["split_indices"],
-        "left": tree["left_children"],
-        "right": tree["right_children"],
-        "missing_left": tree["default_left"],
-        "threshold": _highest_below(conditions),
-        "value": conditions,
-        "gain": np.array(tree["loss_changes"]) / 2,
-        "cover": tree["sum_hessian"],
-    }
-    spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
-    sets = [tree["categories"][first : first + size] for first, size in spans]
-    levels = dict(zip(tree["categories_nodes"], sets, strict=True))
+def _by_output(tree: dict[str, Any], output: int) -> dict[int, NDArray[Any]]:
+    """The nodes' values for each output that the tree adds to."""
     outputs = int(tree["tree_param"]["size_leaf_vector"])
     if outputs <= 1:
-        return [SourceTree(nodes, output, levels, scale=scale)]
+        return {output: tree["split_conditions"]}
     if "leaf_weights" not in tree:
         raise cannot_match("multi_strategy='multi_output_tree' from this version of XGBoost")
-    # A leaf's `right` is the row of its values.
-    rows = np.where(np.array(nodes["left"]) < 0, nodes["right"], 0)
-    values = np.array(tree["leaf_weights"], np.float32).reshape(-1, outputs)[rows]
-    return [
-        SourceTree(nodes | {"value": values[:, k]}, k, levels, scale=scale) for k in range(outputs)
-    ]
+    # A leaf's right child is the row of its values.
+    rows = np.where(tree["left_children"] < 0, tree["right_children"], 0)
+    return dict(enumerate(tree["leaf_weights"].reshape(-1, outputs)[rows].T))
+
+
+def _trees(model: dict[str, Any], count: int, scales: Any) -> SourceTrees:
+    trees, values, indices, outputs = [], [], [], []
+    for index, tree in enumerate(model["trees"][:count]):
+        for output, own_values in _by_output(tree, model["tree_info"][index]).items():
+            trees.append(tree)
+            values.append(own_values)
+            indices.append(index)
+            outputs.append(output)
+
+    def field(name: str, dtype: DTypeLike) -> NDArray[Any]:
+        return joined([tree[name] for tree in trees], dtype)
+
+    nodes = {
+        "feature": field("split_indices", np.int32),
+        "left": field("left_children", np.int32),
+        "right": field("right_children", np.int32),
+        "missing_left": field("default_left", np.int32),
+        "threshold": _highest_below(field("split_conditions", np.float32)),
+        "value": joined(values, float),
+        "gain": field("loss_changes", float) / 2,
+        "cover": field("sum_hessian", float),
+    }
+    sizes, levels = list(map(len, values)), {}
+    for root, tree in zip(accumulate(sizes, initial=0), trees, strict=False):
+        if not len(tree["categories_nodes"]):
+            continue
+        spans = (tree[f"categories_{name}"].tolist() for name in ("nodes", "segments", "sizes"))
+        for node, first, size in zip(*spans, strict=True):
+            levels[root + node] = tree["categories"][first : first + size]
+    return SourceTrees(
+        nodes, sizes, outputs, 1 if scales is None else np.take(scales, indices), levels
+    )
 
 
 def _levels(encoding: dict[str, Any], version: list[int], subject: str) -> Levels:
-    values = encoding["values"]
+    values = np.asarray(encoding["values"]).tolist()
     if "offsets" in encoding:
         text = np.array(values).astype(np.uint8).tobytes()
         if version < [3, 4] and not text.isascii():  # 3.2 counts characters, but cuts bytes
@@ -73,7 +93,7 @@ def _schema(learner: dict[str, Any], model: dict[str, Any], version: list[int]) 
     levels = {
         index: _levels(encoding, version, describe_column(names, index))
         for index, encoding in enumerate(model.get("cats", {}).get("enc", []))
-        if encoding["values"] or encoding.get("offsets")
+        if len(encoding["values"]) or len(encoding.get("offsets", ()))
     }
     categorical = {index for index, kind in enumerate(learner["feature_types"]) if kind == "c"}
     return ImportedSchema(
@@ -96,7 +116,7 @@ def read(fitted: Any) -> Source:
     booster = fitted.get_booster() if is_estimator else fitted
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"import_model takes an XGBoost model, not {type(fitted).__name__}")
-    dump = json.loads(booster.save_raw("json"))
+    dump = ubjson.loads(bytes(booster.save_raw("ubj")))
     learner = dump["learner"]
     boosting, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if boosting["name"] == "gblinear":
@@ -130,12 +150,7 @@ def read(fitted: Any) -> Source:
     # Only the estimators stop at the best round.
     best = learner["attributes"].get("best_iteration") if is_estimator else None
     count = len(model["trees"]) if best is None else model["iteration_indptr"][int(best) + 1]
-    scales = model.get("weight_drop") or boosting.get("weight_drop") or [1] * count
-    trees = [
-        tree
-        for index in range(count)
-        for tree in _trees(model["trees"][index], model["tree_info"][index], scales[index])
-    ]
+    trees = _trees(model, count, model.get("weight_drop", boosting.get("weight_drop")))
 
     classes = None
     if link == Link.softmax:

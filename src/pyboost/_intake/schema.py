@@ -93,7 +93,7 @@ class Schema:
         marked = marked_columns(categorical, table)
         kinds: dict[int, Kind] = {}
         levels, empty = {}, set()
-        for index in sorted(marked | table.columns.keys()):
+        for index in sorted(marked.union(table.typed_columns)):
             column = table.column(index)
             is_marked = index in marked or (isinstance(column, Coded) and column.is_categorical)
             if not is_marked:
@@ -127,7 +127,7 @@ class Schema:
         return self._match_all(self._read_table(X, model, "X"), "X", self.empty)
 
     def _match_all(self, table: RawTable, subject: str, skipped: set[int]) -> RawTable:
-        for index in (table.columns.keys() | self.kinds.keys() | self.levels.keys()) - skipped:
+        for index in {*table.columns, *self.kinds, *self.levels, *self.empty} - skipped:
             table.columns[index] = self._match(index, table.column(index), subject)
         return table
 

@@ -1,13 +1,14 @@
 """Reads a table from whatever holds it. Numeric arrays and sparse matrices are only viewed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -15,7 +16,7 @@ from pyboost import _core
 from pyboost._intake.columns import EXACT_IN_A_DOUBLE, Column, Numbers, read_array, readable
 from pyboost._intake.series import read_categorical, read_series
 
-_SHORT_FRAME, _WORTH_A_BLOCK = 8192, 8
+_SHORT_FRAME, _SMALL_FRAME, _WORTH_A_BLOCK = 8192, 2**20, 8
 
 Names = Sequence[Hashable]
 # Given a table's column names and what to call it, the names to read, in order.
@@ -32,6 +33,12 @@ class RawTable:
     columns: dict[int, Column] = field(default_factory=dict)
     matrix: NDArray[Any] | None = None
     csr: Any = None
+
+    @property
+    def typed_columns(self) -> Collection[int]:
+        """Those that came with a type of their own, as an array's do not."""
+        is_frame = self.names is not None and self.matrix is not None
+        return range(self.width) if is_frame else list(self.columns)
 
     def column(self, index: int) -> Column:
         if index in self.columns:
@@ -71,6 +78,8 @@ def find_columns(
 
 def choose_names(present: Names, subject: str, wanted: Names | None = None) -> Names:
     """The `wanted` names, or else all. Raises unless each is present once."""
+    if type(present) is list and present == wanted:
+        return present
     counts = Counter(present)
     names = list(present if wanted is None else wanted)
     if absent := [name for name in names if name not in counts]:
@@ -101,6 +110,11 @@ def read_table(X: Any, choose: Chooser = choose_names, subject: str = "X") -> Ra
             f"{subject} is a Dask collection, which this call cannot take: compute() it first, or "
             "a sample of it. The engine's fit takes one as X, and so do the predict methods."
         )
+    elif is_pandas_dataframe(X):
+        present = X.columns.tolist()
+        table = _read_pandas(X, present, choose(present, subject))
+    elif is_polars_dataframe(X) and (floats := _polars_floats(X, choose, subject)):
+        table = floats
     elif sparse.issparse(X):
         _require_two_dimensions(X.shape, subject)
         table = RawTable(X.shape[0], X.shape[1], csr=_canonical_csr(X, subject))
@@ -221,7 +235,7 @@ def _as_frame(X: Any, choose: Chooser, subject: str) -> nw.DataFrame[Any] | None
 def _read_frame(frame: nw.DataFrame[Any], choose: Chooser, subject: str) -> RawTable:
     names = choose(frame.columns, subject)
     if frame.implementation.is_pandas():
-        return _read_pandas(frame.to_native(), names)
+        return _read_pandas(frame.to_native(), frame.columns, names)
     columns = {
         index: read_series(frame.get_column(str(name)), describe_column(names, index))
         for index, name in enumerate(names)
@@ -229,27 +243,47 @@ def _read_frame(frame: nw.DataFrame[Any], choose: Chooser, subject: str) -> RawT
     return RawTable(len(frame), len(names), names, columns)
 
 
-def _numeric_blocks(frame: Any, names: Names) -> dict[int, Column]:
-    """A short frame's columns that share a dtype: cheaper to copy together than to fetch singly."""
-    if len(frame) > _SHORT_FRAME or len(names) < _WORTH_A_BLOCK:
-        return {}
-    place_of = {name: place for place, name in enumerate(frame.columns.tolist())}
+def _is_short(frame: Any) -> bool:
+    """Whether its columns are cheaper to copy together than to fetch one by one."""
+    rows, width = frame.shape
+    return bool(width >= _WORTH_A_BLOCK and (rows <= _SHORT_FRAME or rows * width <= _SMALL_FRAME))
+
+
+def _polars_floats(frame: Any, choose: Chooser, subject: str) -> RawTable | None:
+    """A short frame that has just the chosen columns, and all of one float type."""
+    if not _is_short(frame):
+        return None
+    dtypes, names = frame.dtypes, frame.columns
+    is_uniform = dtypes[0].is_float() and len(set(map(type, dtypes))) == 1
+    if not is_uniform or choose(names, subject) != names:
+        return None
+    return RawTable(frame.height, frame.width, names, matrix=readable(frame.to_numpy()))
+
+
+def _numeric_blocks(
+    frame: Any, present: Names, names: Names
+) -> Iterator[tuple[list[int], NDArray[Any]]]:
+    """Columns that share a dtype: their places among `names`, and their matrix."""
+    place_of = {name: place for place, name in enumerate(present)}
     dtypes, places = frame.dtypes.tolist(), [place_of[name] for name in names]
     groups = defaultdict(list)
     for index, place in enumerate(places):
         if isinstance(dtype := dtypes[place], np.dtype) and dtype.kind in "biuf":
             groups[dtype].append(index)
-    columns: dict[int, Column] = {}
     for indices in groups.values():
         if len(indices) >= _WORTH_A_BLOCK:
             taken = [places[index] for index in indices]
             block = frame if taken == list(range(len(dtypes))) else frame.take(taken, axis=1)
-            columns |= zip(indices, map(Numbers, readable(block.to_numpy()).T), strict=True)
-    return columns
+            yield indices, readable(block.to_numpy())
 
 
-def _read_pandas(frame: Any, names: Names) -> RawTable:
-    columns, stored = _numeric_blocks(frame, names), {}
+def _read_pandas(frame: Any, present: Names, names: Names) -> RawTable:
+    columns: dict[int, Column] = {}
+    for indices, block in _numeric_blocks(frame, present, names) if _is_short(frame) else ():
+        if len(indices) == len(names) and block.dtype.kind == "f":
+            return RawTable(len(frame), len(names), names, matrix=block)
+        columns |= zip(indices, map(Numbers, block.T), strict=True)
+    stored = {}
     for index, name in enumerate(names):
         if index in columns:
             continue
