@@ -2,7 +2,11 @@ cmake_minimum_required(VERSION 3.20)
 project(pyboost LANGUAGES CXX)
 
 option(PYBOOST_WERROR "Treat warnings as errors" OFF)
-option(PYBOOST_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(PYBOOST_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+if(MSVC)
+  message(FATAL_ERROR "pyboost needs GCC or clang++. Set CXX=clang++ and CMAKE_GENERATOR=Ninja.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,18 +17,23 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# The algorithms are built apart from the bindings, so that they cannot include Python.
+file(GLOB bindings CONFIGURE_DEPENDS src/cpp/bindings/*.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/cpp/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${sources})
-target_include_directories(_core PRIVATE src/cpp)
-target_link_libraries(_core PRIVATE Threads::Threads)
+list(REMOVE_ITEM sources ${bindings})
+add_library(algorithms OBJECT ${sources})
+set_target_properties(algorithms PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(algorithms PUBLIC src/cpp)
+target_link_libraries(algorithms PUBLIC Threads::Threads)
 
 # A fused multiply-add rounds differently, which would tie the model to the instruction set.
 # The other two flags change no result; they let loops with comparisons vectorise.
-target_compile_options(_core PRIVATE
+target_compile_options(algorithms PUBLIC
   -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wpedantic)
 
+pybind11_add_module(_core NO_EXTRAS ${bindings})
+target_link_libraries(_core PRIVATE algorithms)
 # The bindings do no heavy work, and compile much faster with less optimisation.
-file(GLOB bindings src/cpp/bindings/*.cpp)
 set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
 
 set(cython_api ${CMAKE_CURRENT_SOURCE_DIR}/src/pyboost/cython_api)
@@ -37,12 +46,12 @@ Python_add_library(cython_api MODULE WITH_SOABI cython_api.cpp)
 target_include_directories(cython_api PRIVATE src/cpp)
 
 if(PYBOOST_WERROR)
-  target_compile_options(_core PRIVATE -Werror)
+  target_compile_options(algorithms PUBLIC -Werror)
 endif()
 if(PYBOOST_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
-  target_link_options(_core PRIVATE ${sanitizers})
+  set(sanitizers -fsanitize=${PYBOOST_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_options(algorithms PUBLIC ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  target_link_options(algorithms PUBLIC ${sanitizers})
 endif()
 
 install(TARGETS _core cython_api DESTINATION pyboost)

@@ -106,6 +106,10 @@ def every_model():
     return models
 
 
+def bounded_pull(y, scores):
+    return np.tanh(scores - y), np.ones(len(y))
+
+
 # Each loss's estimator, settings, and targets made from a numeric one.
 LOSSES = {
     "squared_error": (BoostRegressor, {}, lambda y: y),
@@ -128,7 +132,7 @@ LOSSES = {
     "pairwise": (pyboost.BoostRanker, {"objective": "pairwise"}, lambda y: grades(y, 4)),
     "custom": (
         BoostRegressor,
-        {"objective": lambda y, s: (np.tanh(s - y), np.ones(len(y)))},
+        {"objective": bounded_pull},
         lambda y: y,
     ),
 }

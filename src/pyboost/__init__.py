@@ -16,7 +16,7 @@ from pyboost.loading import load
 from pyboost.tree import Stump, Tree
 from pyboost.tuning import tune
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "GBM",

@@ -1,6 +1,8 @@
 #include "runtime/thread_pool.h"
 
+#include <cstdlib>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 namespace pyboost {
@@ -23,10 +25,22 @@ bool spin_until(const Condition& done) {
   return false;
 }
 
+// A thread's first exception allocates the runtime's own state, and the process aborts if that
+// fails. So a thread does it while there is memory, and not when it comes to throw bad_alloc.
+bool prepare_to_throw() {
+  void* volatile room = std::malloc(16'384);  // even a nothrow new would throw within
+  if (!room) return false;
+  std::free(room);
+  static_cast<void>(std::current_exception());
+  return true;
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(size_t threads, std::function<void()> poll)
-    : cursors_(std::max<size_t>(threads, 1)), poll_(std::move(poll)) {}
+    : cursors_(std::max<size_t>(threads, 1)), poll_(std::move(poll)) {
+  prepare_to_throw();
+}
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
@@ -44,8 +58,12 @@ void ThreadPool::checkpoint() {
 }
 
 void ThreadPool::share(size_t count, const SharedTask& task) {
-  while (threads_.size() + 1 < std::min(size(), count)) {
-    threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
+  try {
+    while (may_start_ && threads_.size() + 1 < std::min(size(), count)) {
+      threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
+    }
+  } catch (const std::system_error&) {
+    may_start_ = false;  // those that it has give the same result
   }
   const size_t workers = threads_.size() + 1;
   for (size_t worker = 0; worker < workers; ++worker) {
@@ -77,6 +95,7 @@ void ThreadPool::announce() {
 }
 
 void ThreadPool::serve(size_t worker) {
+  if (!prepare_to_throw()) return;  // the others take its tasks
   for (size_t seen = 0;;) {
     const auto news = [&] { return announcements_ != seen; };
     if (!spin_until(news)) {

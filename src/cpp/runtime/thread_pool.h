@@ -82,6 +82,7 @@ class ThreadPool {
   // Grouped by who writes them and when, since a cache line is slow to pass between cores.
   std::vector<Cursor> cursors_;
   std::vector<std::thread> threads_;
+  bool may_start_ = true;  // until the system refuses a thread
   std::thread::id caller_ = std::this_thread::get_id();
   std::atomic<bool> failed_{false}, stopping_{false};
   std::exception_ptr failure_;

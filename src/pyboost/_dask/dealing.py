@@ -23,7 +23,7 @@ from pyboost._dask.streams import (
     token_of,
 )
 from pyboost._dask.survey import Layout, Report, Survey, require_dense
-from pyboost._intake.table import choose_names, is_dask
+from pyboost._intake.table import choose_names, is_dask, require_within_limits
 from pyboost._intake.targets import require_length
 from pyboost._training.given import Given
 from pyboost._training.recipe import Recipe
@@ -185,11 +185,9 @@ class Dealer:
         for stream, sizes in zip(self._streams, all_sizes, strict=True):
             given, rows = self._sets[stream.set_index], sum(count for count, _ in sizes)
             if stream.fields[0] == "X":
-                if not (0 < rows <= _core.MAX_ROWS and self._survey.width):
-                    problem = (
-                        "may have at most 2^31 - 1 rows" if rows > _core.MAX_ROWS else "is empty"
-                    )
-                    raise ValueError(f"{given.names.X} {problem}")
+                require_within_limits((rows, self._survey.width), given.names.X)
+                if not (rows and self._survey.width):
+                    raise ValueError(f"{given.names.X} is empty")
                 fields = {name: getattr(given, name) for name in LABEL_FIELDS}
                 constants = {name: value for name, value in fields.items() if is_constant(value)}
                 outlines.append(SetOutline(rows, given.names, constants))

@@ -18,6 +18,8 @@ from pyboost._intake.series import read_categorical, read_series
 
 _SHORT_FRAME, _SMALL_FRAME, _WORTH_A_BLOCK = 8192, 2**20, 8
 
+_MAX_COLUMNS = 2**24
+
 Names = Sequence[Hashable]
 # Given a table's column names and what to call it, the names to read, in order.
 Chooser = Callable[[Names, str], Names]
@@ -152,6 +154,14 @@ def _require_two_dimensions(shape: tuple[int, ...], subject: str) -> None:
             f"{subject} must have rows and columns, but its shape is {shape}. Reshape your data "
             "with reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
         )
+    require_within_limits(shape, subject)
+
+
+def require_within_limits(shape: tuple[int, ...], subject: str) -> None:
+    limits = {"rows": _core.MAX_ROWS, "columns": _MAX_COLUMNS}
+    for size, (name, most) in zip(shape, limits.items(), strict=False):
+        if size > most:
+            raise ValueError(f"{subject} has {size:,} {name}, and the limit is {most:,}")
 
 
 def _read_array(array: NDArray[Any], subject: str) -> RawTable:
