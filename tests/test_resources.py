@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import pickle
 import re
 import resource
 import sys
@@ -31,7 +32,7 @@ def in_a_new_process(function, *arguments):
 
 
 def growth_over_a_thousand_fits():
-    (X, y), (frame, labels) = numeric(4500), mixed(200, classes=3)
+    X, y = numeric(4500)
     matrix = sparse.csr_array(X * (X > 1.8))
 
     def fail():
@@ -40,10 +41,8 @@ def growth_over_a_thousand_fits():
 
     fits = [
         lambda: booster(n_estimators=2, n_jobs=3).fit(X, y).predict_contributions(X[:50]),
-        # pandas keeps note of a frame's views for a while, so each fit gets its own.
-        lambda: booster(3, n_estimators=2).fit(
-            frame.copy(), labels, eval_set=[mixed(50, classes=3)]
-        ),
+        # A new frame each time, since pandas keeps note of a frame's views for a while.
+        lambda: booster(3, n_estimators=2, early_stopping_rounds=1).fit(*mixed(100, classes=3)),
         lambda: booster(n_estimators=2, objective="quantile").fit(matrix, y).predict(matrix),
         lambda: pyboost.GBM(2, n_jobs=3).fit(X, y).predict(X),
         fail,
@@ -52,6 +51,7 @@ def growth_over_a_thousand_fits():
     def reading(count):
         for index in range(count):
             fits[index % len(fits)]()
+        sys._clear_type_cache()  # it holds up to 4,096 names
         gc.collect()
         return np.array([status("VmRSS"), status("Threads"), sys.getallocatedblocks()])
 
@@ -71,11 +71,14 @@ def outcomes_under_rising_caps(name):
     X, y = numeric(80_000, 10, classes=3)
     model = booster(3, n_estimators=2, n_jobs=4).fit(X[:99], y[:99])
     forest, matrix = pyboost.RandomForestRegressor(4, 6, n_jobs=4), sparse.csr_array(X)
+    large = pyboost.RegTree(30, 2, n_jobs=1).fit(X[:30_000, :2], X[:30_000, 2])
     before, outcomes = fingerprint(model), []
     call = {
         "fit": lambda: model.fit(X, y),
         "sparse fit": lambda: model.fit(matrix, y),
         "forest": lambda: forest.fit(X, y),
+        "weighted fit": lambda: booster(early_stopping_rounds=1, n_jobs=4).fit(X, y, y + 1),
+        "pickle": lambda: pickle.loads(pickle.dumps(large)),
         "explain": lambda: model.predict_contributions(X),
     }[name]
     _, most = resource.getrlimit(resource.RLIMIT_AS)
@@ -93,7 +96,9 @@ def outcomes_under_rising_caps(name):
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["fit", "sparse fit", "forest", "explain"])
+@pytest.mark.parametrize(
+    "name", ["fit", "sparse fit", "weighted fit", "forest", "pickle", "explain"]
+)
 def test_running_out_of_memory_raises(name, monkeypatch):
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")  # or freed memory would be spare too
     outcomes = in_a_new_process(outcomes_under_rising_caps, name)

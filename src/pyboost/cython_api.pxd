@@ -1,4 +1,4 @@
-# The declarations that your own Cython code cimports. docs/cython.md has examples.
+# The declarations that your own Cython code cimports. docs/api.md has examples.
 
 cdef class Predictor:
     cdef readonly size_t width    # cells in a row

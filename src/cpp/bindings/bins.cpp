@@ -39,7 +39,7 @@ std::vector<py::array_t<double>> values_of_piece(const PyTable& piece, size_t ma
   const ValueLists lists =
       without_gil(1, [&](ThreadPool&) { return list_values(table, std::max<size_t>(max_bin, 2)); });
   std::vector<py::array_t<double>> arrays;
-  std::ranges::transform(lists, std::back_inserter(arrays), array_of<double>);
+  for (const std::vector<double>& values : lists) arrays.push_back(array_of(values));
   return arrays;
 }
 

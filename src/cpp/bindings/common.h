@@ -26,6 +26,29 @@ class pybind11::detail::type_caster<T> : public type_caster_base<T> {
   }
 };
 
+namespace pybind11::detail {
+
+// pybind11's own would call it a TypeError when there is no memory to convert an array.
+template <class T, int Flags>
+  requires true
+struct pyobject_caster<array_t<T, Flags>> {
+  using Wanted = array_t<T, Flags>;
+  PYBIND11_TYPE_CASTER(Wanted, handle_type_name<Wanted>::name);
+
+  bool load(handle source, bool convert) try {
+    if (!convert && !Wanted::check_(source)) return false;
+    value = Wanted(reinterpret_borrow<object>(source));
+    return true;
+  } catch (const error_already_set& error) {
+    if (error.matches(PyExc_MemoryError)) throw;
+    return false;
+  }
+
+  static handle cast(const handle& source, return_value_policy, handle) { return source.inc_ref(); }
+};
+
+}  // namespace pybind11::detail
+
 namespace pyboost::bindings {
 
 namespace py = pybind11;
@@ -39,9 +62,19 @@ std::span<const T> span_of(const py::array_t<T, Flags>& array) {
   return {array.data(), static_cast<size_t>(array.size())};
 }
 
-template <class T>
-py::array_t<T> array_of(const std::vector<T>& values) {
-  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+// These two raise MemoryError when there is no room, which pybind11's own copies do not.
+template <class Values>
+auto array_of(const Values& values) {
+  py::array_t<typename Values::value_type> array(values.size());
+  std::ranges::copy(values, array.mutable_data());
+  return array;
+}
+
+// With null `data`, the bytes are for the caller to fill.
+inline py::bytes bytes_of(const void* data, size_t size) {
+  PyObject* bytes = PyBytes_FromStringAndSize(static_cast<const char*>(data), size);
+  if (!bytes) throw py::error_already_set();
+  return py::reinterpret_steal<py::bytes>(bytes);
 }
 
 // Nothing, if the core cannot read the array as it is.

@@ -111,7 +111,7 @@ class Trainer {
 
   py::array_t<double> validation_scores(size_t task, size_t set) const {
     const std::span<const double> scores = open()[task].validation_scores(set);
-    return py::array_t<double>(scores.size(), scores.data());
+    return array_of(scores);
   }
 
   py::object forest(size_t task, size_t rounds) const {

@@ -36,8 +36,7 @@ PyLoss with_function(const PyLoss& usual, const py::function& function) {
   const auto call = [borrowed = py::handle(function)](std::span<const double> scores,
                                                       std::span<double> out) {
     const py::gil_scoped_acquire held;
-    const auto [g, h] = borrowed(py::array_t<double>(scores.size(), scores.data()))
-                            .cast<std::pair<Array<double>, Array<double>>>();
+    const auto [g, h] = borrowed(array_of(scores)).cast<std::pair<Array<double>, Array<double>>>();
     if (span_of(g).size() != scores.size() || span_of(h).size() != scores.size()) {
       throw py::value_error("expected a gradient and a Hessian per score");
     }

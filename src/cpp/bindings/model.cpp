@@ -136,8 +136,8 @@ py::array_t<int64_t> describe(const Model& model, const Array<int32_t>& indices)
   return facts;
 }
 
-py::bytes bytes_of(const Forest& forest) {
-  py::bytes bytes(nullptr, write_bytes(forest, nullptr));
+py::bytes to_bytes(const Forest& forest) {
+  py::bytes bytes = bytes_of(nullptr, write_bytes(forest, nullptr));
   write_bytes(forest, PyBytes_AsString(bytes.ptr()));
   return bytes;
 }
@@ -184,7 +184,7 @@ void bind_model(py::module_& module) {
   auto model = bind_class<Model>(module, "Forest");
   model.def(py::init(&from_parts), "parts"_a)
       .def_static("from_bytes", &from_bytes)
-      .def("to_bytes", reading(bytes_of))
+      .def("to_bytes", reading(to_bytes))
       .def("all_nodes", reading(all_nodes))
       .def("describe", &describe, "features"_a)
       .def_property_readonly("width", reading([](const Forest& f) { return f.width; }))

@@ -11,7 +11,7 @@ ValueType readable_type(const py::array& array) {
   throw py::type_error("a column must hold native integers, float32 or float64");
 }
 
-const std::byte* bytes_of(const py::array& array) {
+const std::byte* cells_of(const py::array& array) {
   return static_cast<const std::byte*>(array.data());
 }
 
@@ -19,7 +19,7 @@ Column column_of(const py::array& array, size_t length) {
   if (array.ndim() != 1 || static_cast<size_t>(array.size()) != length) {
     throw py::value_error("a column must have one value per row");
   }
-  return {bytes_of(array), array.strides(0), readable_type(array)};
+  return {cells_of(array), array.strides(0), readable_type(array)};
 }
 
 using CsrArrays = std::tuple<Array<int64_t>, Array<int32_t>, py::array>;
@@ -36,7 +36,7 @@ PyTable make_table(size_t rows, size_t width, const std::optional<py::array>& ma
     }
     const ValueType type = readable_type(*matrix);
     for (py::ssize_t index = 0; index < matrix->shape(1); ++index) {
-      views[index] = {bytes_of(*matrix) + index * matrix->strides(1), matrix->strides(0), type};
+      views[index] = {cells_of(*matrix) + index * matrix->strides(1), matrix->strides(0), type};
     }
   }
   for (const auto& [index, array] : columns) views.at(index) = column_of(array, rows);
@@ -119,7 +119,7 @@ void bind_table(py::module_& module) {
       .def("digest", &digest, "first_row"_a = 0)
       .def("row_digests", &row_digests)
       .def("select", [](const PyTable& self, const Array<Row>& rows) {
-        const py::array_t<Row> own(rows.size(), rows.data());  // checked once, so kept private
+        const py::array_t<Row> own = array_of(span_of(rows));  // checked once, so kept private
         return PyTable{self.table.select(span_of(own)), py::make_tuple(self.owner, own), self.cuts};
       });
 }

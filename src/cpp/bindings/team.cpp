@@ -17,8 +17,7 @@ class PythonLink : public Team::Link {
 
   void send(size_t to, std::span<const std::byte> message) override {
     const py::gil_scoped_acquire held;
-    channel_.attr("send")(to,
-                          py::bytes(reinterpret_cast<const char*>(message.data()), message.size()));
+    channel_.attr("send")(to, bytes_of(message.data(), message.size()));
   }
 
   void receive(size_t from, const std::function<void*(size_t)>& room) override {
@@ -41,7 +40,7 @@ PyTeam make_team(size_t rank, size_t size, const py::object& channel) {
 py::bytes join(const PyTeam& self, std::string_view own) {
   std::vector<char> bytes(own.begin(), own.end());
   self.get().join(bytes);
-  return {bytes.data(), bytes.size()};
+  return bytes_of(bytes.data(), bytes.size());
 }
 
 double total(const PyTeam& self, const Array<double>& given) {

@@ -94,7 +94,10 @@ void LinearStart::emit(size_t round, double learning_rate,
   RowPartition partition(binned_.columns, pool_);
   Buffer<uint32_t> leaf_of_row(binned_.columns.rows());
   for (int32_t output = 0; const std::vector<Effect>& effects : effects_) {
-    GrownTree grown{{.nodes = {Node{}}, .output = output++}, {Rule{}}, {}};
+    GrownTree grown;
+    grown.tree.nodes.resize(1);
+    grown.tree.output = output++;
+    grown.rules.resize(1);
     if (round < effects.size()) {
       const uint32_t feature = effects[round].feature;
       Staircase(effects[round], binned_.features[feature].kind, binned_.cuts[feature], grown)

@@ -1,4 +1,4 @@
-// A forest as bytes: the binary part of a model file. docs/model_file.md gives the layout.
+// A forest as bytes: the binary part of a model file. docs/serving.md gives the layout.
 #pragma once
 
 #include <string>

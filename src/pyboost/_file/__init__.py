@@ -1,4 +1,4 @@
-"""The model file. docs/model_file.md describes the format."""
+"""The model file. docs/serving.md describes the format."""
 
 from pyboost._file.contents import Contents, from_bytes, to_bytes
 from pyboost._file.envelope import damaged, read_file, write_atomically
