@@ -48,6 +48,9 @@ def test_structs_predict_one_row(data, case):
     method = "predict" if "predict" in case else "predict_logit"
     answers = [getattr(struct, method)(row) for row in data["X_test"]]
     assert_allclose(answers, case[method], rtol=0, atol=1e-9)
+    if method == "predict_logit":
+        first = struct.predict_proba(data["X_test"][0])
+        assert_allclose(first, reference.sigmoid(case[method][0]), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -146,3 +146,33 @@ def test_sparse_table_far_too_large_to_make_dense():
         .score(matrix, columns == 0)
         == 1
     )
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Categorical([30, 10, 20, 10] * 25),
+        pd.period_range("2024-01", periods=100, freq="M"),
+        pd.array([2**53, 2**53 + 1, None, 5] * 25, "Int64"),
+    ],
+    ids=["categorical", "periods", "large integers"],
+)
+def test_a_dict_of_series_is_its_frame(values):
+    frame, y = pd.DataFrame({"a": values}), np.arange(100) % 4.0
+    marked = ["a"] if values.dtype == "Int64" else None
+    whole, apart = (
+        booster(categorical_features=marked).fit(X, y) for X in (frame, dict(frame.items()))
+    )
+    assert apart.trees_to_text() == whole.trees_to_text()
+
+
+def test_large_sparse_integers_stay_apart():
+    ids = pd.arrays.SparseArray([2**53, 2**53 + 1, 0] * 20)
+    frame = pd.DataFrame({"id": ids, "x": pd.arrays.SparseArray(np.zeros(60), fill_value=0)})
+    model = booster(categorical_features=["id"]).fit(frame, [0, 9, 5] * 20)
+    assert len(set(model.predict(frame))) == 3
+
+
+def test_an_empty_sparse_vector():
+    with pytest.raises(ValueError, match="X is empty"):
+        booster().fit(sparse.coo_array(np.zeros(0)), [])

@@ -112,3 +112,21 @@ def test_predictions_join_their_frame():
     joined = frame.assign(guess=model.predict(frame, base_margin=frame["offset"])).compute()
     expected = pd.Series(model.predict(X, base_margin=y), X.index, name="guess")
     pd.testing.assert_series_equal(joined["guess"], expected)
+
+
+@pytest.mark.parametrize("field", ["y", "sample_weight"])
+def test_a_filter_on_only_some_columns_is_an_error(field):
+    X, y = numeric()
+    frame = dd.from_pandas(pd.DataFrame(X).add_prefix("x").assign(y=y**2), 3)
+    kept = frame[frame["x0"] > 0]
+    with pytest.raises(ValueError, match="come from one dataframe, but in a partition"):
+        booster().fit(kept[["x0", "x1"]], **{"y": kept["y"], field: frame["y"]})
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "quantiles", "log_loss", "softmax", "pairwise"])
+def test_score(loss):
+    X, y = mixed(300)
+    model, y, more = under(loss, y)
+    frame = dd.from_pandas(X.assign(y=y), 3)
+    expected = model.fit(X, y, **more).score(X, y, **more)
+    assert model.score(frame, frame["y"], **more) == expected

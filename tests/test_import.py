@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -336,3 +337,32 @@ def test_other_objects_are_refused():
             pyboost.import_model(make())
     with pytest.raises(TypeError, match="cannot be fitted"):
         pyboost.import_model(xgb().fit(X, y)).fit(X, y)
+
+
+def test_none_beside_nan_is_refused():
+    X = pd.DataFrame({"a": pd.Series(["x", None, np.nan] * 30, dtype=object)})
+    source = HistGradientBoostingClassifier(max_iter=2, categorical_features=["a"])
+    with pytest.raises(ValueError, match="None as a category of column 'a'"):
+        pyboost.import_model(source.fit(X, [0, 5, -5] * 30))
+
+
+def test_rules_tell_of_the_source_s_own_missing_values():
+    X, y = np.array([[0], [1], [2], [-999]] * 20), [0, 5, 0, 5] * 20
+    marked = xgboost.XGBRegressor(n_estimators=1, missing=-999).fit(X, y)
+    assert "x[0] (with -999 as missing) <=" in pyboost.import_model(marked).trees_to_text()
+    coded = xgboost.XGBRegressor(n_estimators=1, feature_types=["c"], enable_categorical=True)
+    coded.fit(np.where(X < 0, np.nan, X), [0, 5, 0, 5] * 20)
+    assert "x[0] not in [1] and not missing:" in pyboost.import_model(coded).trees_to_text()
+    frame = pd.DataFrame({"k": pd.Categorical(["a", "b", "c", None] * 20)})
+    named = xgboost.XGBRegressor(n_estimators=1, enable_categorical=True).fit(
+        frame, [0, 0, 9, 9] * 20
+    )
+    assert "['c'] and neither missing nor unseen" in str(pyboost.import_model(named).trees_[0])
+
+
+def test_a_source_without_trees_exports():
+    X, y = numeric()
+    source = xgboost.train({"num_parallel_tree": 2}, xgboost.DMatrix(X, y), 0)
+    model = pyboost.import_model(source)
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    assert_allclose(session.run(None, {"X": X})[0], model.predict(X))

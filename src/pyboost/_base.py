@@ -46,6 +46,15 @@ def _lazy_on_dask(method: _Method) -> _Method:
     return cast(_Method, either)
 
 
+def _at_hand(*values: Any) -> tuple[Any, ...]:
+    """The same, with any Dask collections computed in one pass."""
+    if not any(map(is_dask, values)):
+        return values
+    from dask.base import compute
+
+    return tuple(compute(*values, traverse=False))
+
+
 def _stages(forest: _core.Forest, table: _core.Table, link: Link, threads: int) -> Iterator[Floats]:
     scores = np.repeat(forest.start[:, None], table.rows, axis=1)
     # Each batch of rounds reads the table again, so it must have enough trees to be worth that.
@@ -203,7 +212,16 @@ class NumericModel(ForestModel):
 
 
 class Regressor(RegressorMixin, NumericModel):
-    pass
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for several quantiles, the mean share of the pinball loss that is explained."""
+        from sklearn.metrics import d2_pinball_score, r2_score  # slow to import
+
+        predicted, y, weights = _at_hand(self.predict(X), y, sample_weight)
+        if self._link != Link.sorted or not hasattr(self, "quantile_alpha"):
+            return float(r2_score(y, predicted, sample_weight=weights))
+        columns = zip(np.ravel(self.quantile_alpha), predicted.T, strict=True)
+        shares = [d2_pinball_score(y, p, sample_weight=weights, alpha=a) for a, p in columns]
+        return float(np.mean(shares))
 
 
 class Classifier(ClassifierMixin, ForestModel):
@@ -243,7 +261,9 @@ class Classifier(ClassifierMixin, ForestModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows labelled correctly. It takes any labels that `fit` does."""
-        predicted = np.minimum(self._class_indices(self._evaluate(X, _RAW)), len(self.classes_) - 1)
+        scores, y, sample_weight = _at_hand(self.predict_raw(X), y, sample_weight)
+        predicted = self._class_indices(np.asarray(scores).reshape(len(scores), -1))
+        predicted = np.minimum(predicted, len(self.classes_) - 1)
         labels, indices = read_labels(y, len(predicted), "y")
         if isinstance(labels[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"y has labels like {labels[0]!r}, but classes_ is {self.classes_}")

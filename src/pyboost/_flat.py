@@ -6,7 +6,7 @@ from pyboost._core import Forest
 
 
 class FlatForest:
-    """`sizes`, `outputs`, `scales` and `roots` have an entry per tree, and the rest per node."""
+    """`sizes`, `outputs`, `scales` and `roots` have an entry per tree; other arrays, per node."""
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest

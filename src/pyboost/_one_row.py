@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pyboost import _core
+from pyboost._intake.names import Names
 from pyboost._intake.schema import Schema
-from pyboost._intake.table import Names
 from pyboost._intake.targets import Floats
 
 
@@ -109,6 +110,8 @@ def plain_row(row: Any) -> Any:
         if row.ndim != 1:
             raise ValueError(f"row must have one dimension, but its shape is {row.shape}")
         return row
+    if sparse.issparse(row) and row.shape[:-1] == (1,):  # a sparse matrix has no plain rows
+        raise TypeError("row is a sparse matrix of one row: pass it to predict")
     if hasattr(row, "_asdict"):
         return row._asdict()
     if isinstance(row, np.void) and row.dtype.names:

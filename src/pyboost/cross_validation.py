@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from pyboost import _core
 from pyboost._base import _squeezed
+from pyboost._booster import Booster
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats, read_matrix
 from pyboost._training.auto import Tuner
-from pyboost._training.booster import Booster
 from pyboost._training.folds import Fold, fold_rows, split
 from pyboost._training.given import Given, Names
 from pyboost.callbacks import Callback, Checkpoint, _watching

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils import Tags
 
 from pyboost import _core, _file
-from pyboost._base import NumericModel, ProbabilisticClassifier, Regressor
+from pyboost._base import NumericModel, ProbabilisticClassifier, Regressor, _at_hand
+from pyboost._booster import Booster
 from pyboost._intake.targets import Floats
 from pyboost._settings import amount
-from pyboost._training.booster import Booster
 from pyboost._training.given import Given, validation_sets
 from pyboost._training.targets import ClassTargets, Relevances
 from pyboost.callbacks import _watching
@@ -136,16 +136,6 @@ class BoostRegressor(Regressor, _RowByRow):
         tags.target_tags.multi_output = True
         return tags
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for several quantiles, the mean share of the pinball loss that is explained."""
-        from sklearn.metrics import d2_pinball_score  # slow to import
-
-        if self._link != _core.Link.sorted:
-            return float(super().score(X, y, sample_weight))
-        columns = zip(np.ravel(self.quantile_alpha), self.predict(X).T, strict=True)
-        shares = [d2_pinball_score(y, p, sample_weight=sample_weight, alpha=a) for a, p in columns]
-        return float(np.mean(shares))
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoostClassifier(ProbabilisticClassifier, _RowByRow):
@@ -236,7 +226,8 @@ class BoostRanker(NumericModel, Booster):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
         """The mean NDCG of the queries."""
-        scores = self.predict(X)
+        predicted, y, sample_weight, qid = _at_hand(self.predict(X), y, sample_weight, qid)
+        scores = np.asarray(predicted)
         rows = Relevances().read(Given(X, y, sample_weight, None, qid), len(scores))
         data = rows.of(_core.Table(len(scores), 1, columns={0: scores}))
         kept = scores if rows.positions is None else np.take(scores, rows.positions)

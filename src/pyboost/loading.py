@@ -3,10 +3,9 @@
 import os
 from typing import Any
 
-import numpy as np
-
-from pyboost import _core, _file, articles, engine, imported
-from pyboost._base import Classifier, ForestModel, ProbabilisticClassifier
+from pyboost import _file, articles, engine, imported
+from pyboost._base import ForestModel
+from pyboost._restoring import restored
 
 # A file chooses among these by name, and can make nothing else.
 _MODELS: dict[str, type[ForestModel]] = {
@@ -27,21 +26,6 @@ _MODELS: dict[str, type[ForestModel]] = {
 }
 
 
-def _check(contents: _file.Contents, model: type[ForestModel]) -> None:
-    if unknown := contents.settings.keys() - model._setting_names():
-        raise _file.damaged(f"{contents.model} has no setting {min(unknown)!r}")
-    if contents.attributes.keys() - model._optional_attributes != set(model._fitted_attributes):
-        raise _file.damaged(f"it does not have the attributes of {contents.model}")
-    gives_probabilities = contents.link in (_core.Link.softmax, _core.Link.shares)
-    if gives_probabilities != issubclass(model, ProbabilisticClassifier):
-        raise _file.damaged(f"{contents.model} cannot have the link {contents.link.name!r}")
-    if issubclass(model, Classifier):
-        classes, outputs = contents.attributes["classes_"], len(contents.forest.start)
-        counts = (1, 2) if outputs == 1 else (outputs,)
-        if not isinstance(classes, np.ndarray) or len(classes) not in counts:
-            raise _file.damaged("its classes do not match its trees")
-
-
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote to `path`. Reading runs no code from the file.
 
@@ -53,7 +37,4 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(
             f"the file holds a {contents.model!r:.80}, which this pyboost does not have"
         )
-    _check(contents, _MODELS[contents.model])
-    model = _MODELS[contents.model]()
-    model._restore(contents)
-    return model
+    return restored(contents, _MODELS[contents.model])

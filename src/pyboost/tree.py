@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import narwhals as nw
 import numpy as np
@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from pyboost import _core
 from pyboost._display import LATEST_TIME, as_times, column_labels
 from pyboost._flat import FlatForest
+from pyboost._intake.imported_schema import ImportedSchema
 from pyboost._intake.schema import Schema
+from pyboost._stump import Stump
+
+__all__ = ["Stump", "Tree", "Trees"]  # pickles of 0.1.0 look for Stump here
 
 # By FeatureKind, with -1 for a leaf.
 _TESTS = np.array(["value", "level", "target_mean", "count", None], object)
@@ -35,7 +39,8 @@ class Tree:
         missing_left: Whether a missing value, or in a level test an unseen level, goes left.
         left, right: The children, or -1 in a leaf.
         value: The node's answer. The tree adds `scale` times its leaf's value to score `output`.
-        gain: How much the split lowered the training loss.
+        gain: How much the split lowered the training loss. Squared error counts half in the engine,
+            and in full in the article models and scikit-learn's GradientBoosting.
         cover: The summed Hessian of the node's training rows; in article models, their number.
     """
 
@@ -53,6 +58,9 @@ class Tree:
     output: int
     scale: float
     _schema: Schema = field(repr=False)
+    # In imported models, by column: a number that is missing, and whether unknown codes go left.
+    _markers: dict[int, float] = field(repr=False)
+    _open_columns: set[int] = field(repr=False)
 
     def condition(self, node: int, digits: int | None = None) -> str:
         """What sends a row left at a split, with its threshold in full or to so many `digits`."""
@@ -60,9 +68,17 @@ class Tree:
         missing_left, name = self.missing_left.item(node), self._name(column)
         if partner >= 0:
             name += f", {self._name(partner)}"
+        if column in self._markers:
+            name += f" (with {self._markers[column]:.7g} as missing)"
         if test == "level":
             condition = f"{name} not in {self.right_levels[node]}"
-            return condition + ("" if missing_left else " and seen in training")
+            if missing_left:
+                return condition
+            if column in self._open_columns:
+                return f"{condition} and not missing"
+            if isinstance(self._schema, ImportedSchema):
+                return f"{condition} and neither missing nor unseen"
+            return f"{condition} and seen in training"  # missing is a level like any other
         threshold = self.threshold.item(node)
         if threshold == math.inf and not missing_left:
             return f"{name} is not missing"
@@ -112,15 +128,6 @@ class Tree:
         return next(self._rules([0]))
 
 
-class Stump(NamedTuple):
-    """Answers `polarity` when `x[feature] > threshold`, else `-polarity`; `alpha` is its say."""
-
-    feature: int
-    threshold: float
-    polarity: int
-    alpha: float
-
-
 def _read_tree(
     forest: _core.Forest,
     schema: Schema,
@@ -128,14 +135,19 @@ def _read_tree(
     right_codes: Callable[[int], list[int]],
 ) -> Tree:
     nodes, output, scale = parts
-    columns, kinds, partners, _ = forest.describe(nodes["feature"])
+    columns, kinds, partners, has_marker = forest.describe(nodes["feature"])
     is_level = kinds == _core.FeatureKind.level.value
     right_levels: list[list[Hashable]] = [[]] * len(nodes)  # a list each would cost the collector
+    tested = schema.levels.keys() & columns[is_level].tolist()
+    names = {column: list(schema.levels[column].codes) for column in tested}
     for node in np.flatnonzero(is_level).tolist():
         # An imported model may know its levels only by their codes.
-        codes, column = right_codes(node), columns.item(node)
-        known = list(schema.levels[column].codes) if column in schema.levels else None
-        right_levels[node] = [known[code] if known else code for code in codes]
+        known = names.get(columns.item(node))
+        right_levels[node] = [known[code] if known else code for code in right_codes(node)]
+
+    def used(where: NDArray[np.bool_]) -> list[Any]:
+        return [forest.feature(index) for index in set(nodes["feature"][where].tolist())]
+
     return Tree(
         feature=columns,
         partner=partners,
@@ -151,6 +163,12 @@ def _read_tree(
         output=output,
         scale=scale,
         _schema=schema,
+        _markers={column: sum(missing) / 2 for column, _, _, missing in used(has_marker > 0)},
+        _open_columns={
+            column
+            for column, _, by_level, _ in used(is_level)
+            if column not in names and by_level[0] >= 0
+        },
     )
 
 

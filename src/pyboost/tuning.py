@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import clone
 
 from pyboost import cross_validation
+from pyboost._booster import Booster
+from pyboost._flat import FlatForest
 from pyboost._settings import amount
-from pyboost._training.booster import Booster
 from pyboost._training.settings import PLAIN, is_auto
 from pyboost.callbacks import TimeBudget
 from pyboost.cross_validation import CrossValidation
@@ -34,9 +35,8 @@ class Tuned(NamedTuple):
 
 def _gains(result: CrossValidation) -> list[float]:
     """Values of gamma that would have stopped a tenth, a third and a half of the splits."""
-    forest = result.models[0]._forest
-    trees = [forest.tree(index)[0] for index in range(forest.tree_count)]
-    gains = np.concatenate([nodes["gain"][nodes["feature"] >= 0] for nodes in trees])
+    flat = FlatForest(result.models[0]._forest)
+    gains = flat.nodes["gain"][~flat.is_leaf]
     return (
         [float(f"{gain:.2g}") for gain in np.quantile(gains, [0.1, 0.3, 0.5])] if gains.size else []
     )

@@ -63,7 +63,7 @@ void ThreadPool::share(size_t count, const SharedTask& task) {
       threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
     }
   } catch (const std::system_error&) {
-    may_start_ = false;  // those that it has give the same result
+    may_start_ = false;  // the threads already started give the same result
   }
   const size_t workers = threads_.size() + 1;
   for (size_t worker = 0; worker < workers; ++worker) {

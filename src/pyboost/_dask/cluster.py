@@ -78,8 +78,12 @@ class Cluster(Crew):
 
     def _gather(self, futures: list[Any]) -> list[Any]:
         async def gather() -> Any:
+            # Left to end by itself: if cancelled, it logs an error for each future.
+            gathering = asyncio.ensure_future(self._client.gather(futures))
+            gathering.add_done_callback(lambda done: done.cancelled() or done.exception())
+            await asyncio.wait([gathering])
             try:
-                return await self._client.gather(futures)
+                return gathering.result()
             except (asyncio.CancelledError, CancelledError) as error:
                 if any(future.cancelled() for future in futures):
                     raise RuntimeError(_CANNOT_RECOMPUTE) from error

@@ -23,7 +23,8 @@ from pyboost._dask.streams import (
     token_of,
 )
 from pyboost._dask.survey import Layout, Report, Survey, require_dense
-from pyboost._intake.table import choose_names, is_dask, require_within_limits
+from pyboost._intake.names import choose_names
+from pyboost._intake.table import is_dask, require_within_limits
 from pyboost._intake.targets import require_length
 from pyboost._training.given import Given
 from pyboost._training.recipe import Recipe

@@ -109,6 +109,15 @@ def take_labels(parts: tuple[Any, ...], fields: tuple[str, ...]) -> tuple[int, L
     """The partition's length, and all but its cells."""
     labels = labels_of(fields, parts)
     if fields[0] != "X":
-        return len(labels[fields[0]]), labels
-    X = parts[0]
-    return (X.shape[0] if len(getattr(X, "shape", ())) == 2 else read_table(X).rows), labels
+        count = len(labels[fields[0]])
+    elif len(getattr(parts[0], "shape", ())) == 2:
+        count = parts[0].shape[0]
+    else:
+        count = read_table(parts[0]).rows
+    for name, values in labels.items():
+        if len(values) != count:
+            raise ValueError(
+                f"{fields[0]} and {name} come from one dataframe, but in a partition they have "
+                f"{count} and {len(values)} rows. Filter the dataframe, and then take both from it"
+            )
+    return count, labels

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from pyboost import _core
 from pyboost._intake.columns import Coded, Column, Kind, Numbers
+from pyboost._intake.names import Names, choose_names
+from pyboost._intake.raw import RawTable
 from pyboost._intake.schema import Schema, marked_columns
-from pyboost._intake.table import Names, RawTable, choose_names, read_table
+from pyboost._intake.table import read_table
 from pyboost._intake.targets import Floats
 from pyboost._intake.text import parse_iso_dates
 

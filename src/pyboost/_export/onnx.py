@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
-from pyboost._core import NODE, FeatureKind, Forest, Link
+from pyboost._core import FeatureKind, Forest, Link
 from pyboost._export.onnx_graph import Graph, cells_from_inputs
 from pyboost._file import Contents
 from pyboost._flat import FlatForest
@@ -82,8 +82,8 @@ def _features(
 
 def _scores(graph: Graph, cells: str, forest: Forest) -> str:
     if not forest.tree_count:
-        leaf = np.full(1, -1, NODE)
-        forest = forest.with_trees([(leaf, k, 0.0) for k in range(len(forest.start))])
+        rows, outputs = graph.add("Shape", cells, end=1), np.array([len(forest.start)])
+        return graph.add("Expand", forest.start, graph.add("Concat", rows, outputs, axis=0))
     flat = FlatForest(forest)
     nodes, is_leaf = flat.nodes, flat.is_leaf
     # A tree must have a split, so a lone leaf gets one with itself on both sides.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from pyboost._intake.columns import Numbers
+from pyboost._intake.names import describe_column
 from pyboost._intake.schema import Levels, Schema
-from pyboost._intake.table import describe_column
 
 _OUTPUT_NAMES = {"", "label", "probabilities", "prediction"}
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyboost._core import FeatureKind, Link
 from pyboost._file import Contents
 from pyboost._flat import FlatForest
-from pyboost._intake.table import describe_column
+from pyboost._intake.names import describe_column
 
 _MAX_LISTED_LEVELS = 2**28
 

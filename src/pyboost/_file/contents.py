@@ -8,10 +8,10 @@ from typing import Any, get_args
 from pyboost import _core
 from pyboost._file import envelope
 from pyboost._file.values import Decoder, StandIn, Unsavable, encode
-from pyboost._import.schema import ImportedSchema
 from pyboost._intake.columns import Kind
+from pyboost._intake.imported_schema import ImportedSchema
+from pyboost._intake.names import describe_column
 from pyboost._intake.schema import Levels, Schema
-from pyboost._intake.table import describe_column
 
 # What a header that passed its checksum but makes no sense can raise.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)

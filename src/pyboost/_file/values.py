@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyboost.tree import Stump
+from pyboost._stump import Stump
 
 _PLAIN = {str, int, bool, type(None)}
 _TAGGED = {float, list, tuple, frozenset, dict, bytes, Decimal, dt.date, np.ndarray, Stump}

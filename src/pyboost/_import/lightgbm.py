@@ -8,10 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyboost._core import Link
-from pyboost._import.schema import ImportedSchema, source_levels
-from pyboost._import.source import Source, SourceTrees, cannot_match, set_bits
+from pyboost._import.source import (
+    Source,
+    SourceTrees,
+    cannot_match,
+    classes_of,
+    links_by_objective,
+    set_bits,
+)
+from pyboost._intake.imported_schema import ImportedSchema, source_levels
+from pyboost._intake.names import Names, describe_column
 from pyboost._intake.schema import Levels
-from pyboost._intake.table import Names, describe_column
 
 _LINKS = {
     Link.identity: "regression regression_l1 huber fair quantile mape "
@@ -20,7 +27,7 @@ _LINKS = {
     Link.sigmoid: "cross_entropy",
     Link.softmax: "binary multiclass",
 }
-_LINK_OF = {name: link for link, names in _LINKS.items() for name in names.split()}
+_LINK_OF = links_by_objective(_LINKS)
 
 _ZERO = float(np.float32(1e-35))  # nothing smaller differs from zero
 # The parts of a split's `decision_type`.
@@ -182,9 +189,7 @@ def read(fitted: Any) -> Source:
     ]
     scale = (slopes or [1])[0] / (max(len(blocks) // outputs, 1) if is_mean else 1)
     trees, takes_zero = _trees(blocks, outputs, scale)
-    classes = None
-    if link == Link.softmax:
-        classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
+    classes = classes_of(fitted, link, outputs)
     schema = _schema(header, booster)
     columns = _columns_missing_at_zero(trees, takes_zero, schema.names)
     missing = dict.fromkeys(columns, (-_ZERO, _ZERO))

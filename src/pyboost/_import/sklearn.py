@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyboost._core import Link
-from pyboost._import.schema import ImportedSchema, source_levels
 from pyboost._import.source import (
     Source,
     SourceTrees,
@@ -16,8 +15,9 @@ from pyboost._import.source import (
     joined,
     set_bits,
 )
+from pyboost._intake.imported_schema import ImportedSchema, source_levels
+from pyboost._intake.names import describe_column
 from pyboost._intake.schema import Levels
-from pyboost._intake.table import describe_column
 
 # By the name of the class of the model's loss.link, with the factor on its scores.
 _LINKS = {
@@ -97,7 +97,10 @@ def _read_histogram(fitted: Any, names: Any) -> tuple[SourceTrees, dict[int, Lev
         encoder = fitted._preprocessor.named_transformers_["encoder"]
         for index, values in zip(columns.tolist(), encoder.categories_, strict=False):
             present = [value for value in values if value == value]  # NaN has no code
-            levels[index] = source_levels(present, describe_column(names, index))
+            subject = describe_column(names, index)
+            if len(present) < len(values) and any(value is None for value in present):
+                raise cannot_match(f"None as a category of {subject}, beside NaN as missing")
+            levels[index] = source_levels(present, subject)
     return _histogram_trees(fitted._predictors, columns), levels
 
 

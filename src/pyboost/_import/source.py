@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyboost import _core
-from pyboost._import.schema import ImportedSchema
-from pyboost._intake.table import describe_column
+from pyboost._intake.imported_schema import ImportedSchema
+from pyboost._intake.names import describe_column
 
 MAX_CODE = 2**24 - 1
 
@@ -33,6 +33,17 @@ def highest_rounding_to(singles: ArrayLike) -> NDArray[np.float64]:
 def set_bits(words: ArrayLike) -> NDArray[np.intp]:
     """The places of the ones in a set held as 32-bit words."""
     return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
+
+
+def links_by_objective(objectives: dict[_core.Link, str]) -> dict[str, _core.Link]:
+    return {name: link for link, names in objectives.items() for name in names.split()}
+
+
+def classes_of(fitted: Any, link: _core.Link, outputs: int) -> NDArray[Any] | None:
+    """A Booster has no labels, so its classes are their numbers."""
+    if link != _core.Link.softmax:
+        return None
+    return np.array(fitted.classes_) if hasattr(fitted, "classes_") else np.arange(max(outputs, 2))
 
 
 def joined(arrays: Iterable[ArrayLike], dtype: DTypeLike) -> NDArray[Any]:

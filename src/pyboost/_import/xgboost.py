@@ -10,10 +10,18 @@ from scipy.special import logit
 
 from pyboost._core import Link
 from pyboost._import import ubjson
-from pyboost._import.schema import ImportedSchema, source_levels
-from pyboost._import.source import Source, SourceTrees, cannot_match, highest_rounding_to, joined
+from pyboost._import.source import (
+    Source,
+    SourceTrees,
+    cannot_match,
+    classes_of,
+    highest_rounding_to,
+    joined,
+    links_by_objective,
+)
+from pyboost._intake.imported_schema import ImportedSchema, source_levels
+from pyboost._intake.names import describe_column
 from pyboost._intake.schema import Levels
-from pyboost._intake.table import describe_column
 
 _LINKS = {
     Link.identity: "reg:squarederror reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
@@ -22,7 +30,7 @@ _LINKS = {
     Link.sigmoid: "reg:logistic",
     Link.softmax: "binary:logistic multi:softprob multi:softmax",
 }
-_LINK_OF = {name: link for link, names in _LINKS.items() for name in names.split()}
+_LINK_OF = links_by_objective(_LINKS)
 
 
 def _highest_below(singles: Any) -> Any:
@@ -152,9 +160,7 @@ def read(fitted: Any) -> Source:
     count = len(model["trees"]) if best is None else model["iteration_indptr"][int(best) + 1]
     trees = _trees(model, count, model.get("weight_drop", boosting.get("weight_drop")))
 
-    classes = None
-    if link == Link.softmax:
-        classes = np.asarray(fitted.classes_) if is_classifier else np.arange(max(outputs, 2))
+    classes = classes_of(fitted, link, outputs)
 
     schema = _schema(learner, model, dump["version"])
     marker = getattr(fitted, "missing", None)

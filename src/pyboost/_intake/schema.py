@@ -11,14 +11,9 @@ from numpy.typing import NDArray
 
 from pyboost import _core
 from pyboost._intake.columns import Coded, Column, Kind, Numbers, code_objects, kind_of
-from pyboost._intake.table import (
-    Names,
-    RawTable,
-    choose_names,
-    describe_column,
-    find_columns,
-    read_table,
-)
+from pyboost._intake.names import Names, choose_names, describe_column, find_columns
+from pyboost._intake.raw import RawTable
+from pyboost._intake.table import read_table
 from pyboost._intake.text import check_category, least_like_a_number, parse_iso_dates
 
 

@@ -1,9 +1,10 @@
 """Reads one column of a pandas, polars or Arrow frame."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from pyboost._intake.columns import (
     EXACT_IN_A_DOUBLE,
@@ -14,6 +15,27 @@ from pyboost._intake.columns import (
     unsupported,
     used_codes,
 )
+
+Vector: TypeAlias = "nw.Series[Any] | NDArray[Any]"
+
+
+def read_vector(vector: Vector, subject: str) -> Column:
+    if isinstance(vector, np.ndarray):
+        return read_array(vector, subject)
+    if vector.implementation.is_pandas():
+        return read_pandas_series(vector.to_native(), subject)
+    return read_series(vector, subject)
+
+
+def read_pandas_series(series: Any, subject: str) -> Column:
+    if hasattr(series.dtype, "freq"):  # periods
+        series = series.dt.to_timestamp()
+    dtype = series.dtype
+    if (isinstance(dtype, np.dtype) and dtype.kind != "O") or hasattr(dtype, "fill_value"):
+        return read_array(series.to_numpy(), subject)
+    if hasattr(dtype, "categories"):
+        return _read_categorical(series.array, subject)
+    return read_series(nw.from_native(series, series_only=True), subject)
 
 
 def read_series(series: nw.Series[Any], subject: str) -> Column:
@@ -39,7 +61,7 @@ def read_series(series: nw.Series[Any], subject: str) -> Column:
     return _factorize(series, subject)
 
 
-def read_categorical(array: Any, subject: str) -> Coded:
+def _read_categorical(array: Any, subject: str) -> Coded:
     """Reads a pandas.Categorical, whose own codes need no hashing."""
     values = array.categories
     if values.dtype.kind == "c":

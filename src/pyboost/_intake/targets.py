@@ -4,15 +4,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from pyboost._intake.columns import Coded, Column, kind_of, level_order, read_array
-from pyboost._intake.series import read_series
-from pyboost._intake.table import as_array, read_table
+from pyboost._intake.columns import Coded, Column, kind_of, level_order
+from pyboost._intake.series import Vector, read_vector
+from pyboost._intake.table import as_array, as_vector, read_table
 from pyboost._intake.text import least_like_a_number
 
 Floats = NDArray[np.float64]
@@ -26,16 +25,12 @@ def require_length(length: int, rows: int, subject: str) -> None:
         raise ValueError(f"X has {rows} rows, but {subject} has {length}: the lengths differ")
 
 
-def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray[Any]:
+def _checked_vector(values: Any, rows: int, subject: str) -> Vector:
     if values is None:
         raise ValueError(f"fit requires {subject} to be passed, but the target {subject} is None")
     if sparse.issparse(values):
         raise TypeError(f"{subject} must be dense, not a sparse matrix")
-    vector = values
-    if not isinstance(values, np.ndarray):
-        vector = nw.from_native(values, allow_series=True, pass_through=True)
-        if not isinstance(vector, nw.Series):
-            vector = as_array(values, subject)
+    vector = as_vector(values, subject)
     if len(vector.shape) == 2 and vector.shape[1] == 1:
         message = f"A column-vector {subject} was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
@@ -43,14 +38,7 @@ def _as_vector(values: Any, rows: int, subject: str) -> nw.Series[Any] | NDArray
     if len(vector.shape) != 1:
         raise ValueError(f"{subject} must have one value per row, but its shape is {vector.shape}")
     require_length(len(vector), rows, subject)
-    result: nw.Series[Any] | NDArray[Any] = vector
-    return result
-
-
-def _as_column(vector: nw.Series[Any] | NDArray[Any], subject: str) -> Column:
-    if isinstance(vector, np.ndarray):
-        return read_array(vector, subject)
-    return read_series(vector, subject)
+    return vector
 
 
 def _refuse_rows(is_bad: NDArray[np.bool_], subject: str, found: str) -> None:
@@ -64,7 +52,7 @@ def _refuse_missing(column: Coded, subject: str, found: str) -> None:
 
 
 def read_numbers(values: Any, rows: int, subject: str) -> Floats:
-    return _checked_numbers(_as_column(_as_vector(values, rows, subject), subject), subject)
+    return _checked_numbers(read_vector(_checked_vector(values, rows, subject), subject), subject)
 
 
 def read_matrix(values: Any, rows: int, subject: str, *, expects_vector: bool = False) -> Floats:
@@ -89,7 +77,7 @@ def require_margin_width(margins: Floats, outputs: int, subject: str) -> None:
 
 def read_groups(values: Any, rows: int, subject: str) -> NDArray[np.intp]:
     """A small number for each row's group, which does not depend on the order of the rows."""
-    column = _as_column(_as_vector(values, rows, subject), subject).to_coded()
+    column = read_vector(_checked_vector(values, rows, subject), subject).to_coded()
     _refuse_missing(column, subject, "a missing value")
     place = {level: i for i, level in enumerate(sorted(set(column.levels), key=level_order))}
     places: NDArray[np.intp] = np.array([place[level] for level in column.levels])[column.codes]
@@ -120,8 +108,8 @@ def read_weights(values: Any, rows: int, subject: str) -> Floats | None:
 
 def read_labels(values: Any, rows: int, subject: str) -> tuple[NDArray[Any], NDArray[Any]]:
     """The sorted distinct labels, in the caller's own type, and each row's index among them."""
-    vector = _as_vector(values, rows, subject)
-    column = _as_column(vector, subject)
+    vector = _checked_vector(values, rows, subject)
+    column = read_vector(vector, subject)
     if column.kind not in ("numbers", "text") and not column.is_all_missing():
         raise ValueError(
             f"Unknown label type: the labels in {subject} must be all strings or all numbers. "

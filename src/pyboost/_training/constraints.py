@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
+from pyboost._intake.names import describe_column, find_columns
 from pyboost._intake.schema import Schema
-from pyboost._intake.table import describe_column, find_columns
 
 
 def _is_list(value: Any) -> bool:

@@ -1,29 +1,12 @@
-"""The model that a fit goes on from."""
+"""Whether a fit can go on from an earlier model."""
 
-import os
 from typing import Any
 
 from pyboost import _file
-from pyboost._fitted import FittedModel
+from pyboost._intake.names import describe_column
 from pyboost._intake.schema import Schema
-from pyboost._intake.table import describe_column
 from pyboost._training.constraints import monotone_directions
 from pyboost._training.job import Job
-
-
-def read_earlier(init_model: Any, kind: type[FittedModel]) -> _file.Contents | None:
-    if init_model is None:
-        return None
-    if isinstance(init_model, str | os.PathLike):
-        from pyboost.loading import load  # which needs the estimators to be defined
-
-        init_model = load(init_model)
-    if not isinstance(init_model, kind):
-        raise TypeError(
-            f"init_model must be a fitted {kind.__name__} or its path, "
-            f"not {type(init_model).__name__}"
-        )
-    return init_model._contents()
 
 
 def require_compatible(earlier: _file.Contents, job: Job, schema: Schema, objective: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyboost._base import ForestModel
 from pyboost._display import column_labels, read_cells
-from pyboost._intake.table import find_columns
+from pyboost._intake.names import find_columns
 from pyboost._one_row import plain_row
 from pyboost._settings import count
 from pyboost.plot._canvas import LOWERS, NEUTRAL, RAISES, as_text, axes, one_output, short

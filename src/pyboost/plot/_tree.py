@@ -36,6 +36,8 @@ def tree(
 ) -> "Axes":
     """One of `model.trees_`, from left to right, down to `max_depth`. Leaves show what they add."""
     trees = model.trees_
+    if not trees:
+        raise ValueError("the model has no trees to draw")
     shown = trees[count("index", index, -len(trees), len(trees) - 1)]
     places = _places(shown, count("max_depth", max_depth, 1, _MOST_DEPTH))
     depths, lines = (max(extent) for extent in zip(*places.values(), strict=True))

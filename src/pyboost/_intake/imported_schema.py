@@ -10,8 +10,9 @@ from scipy import sparse
 
 from pyboost import _core
 from pyboost._intake.columns import Coded, Numbers
+from pyboost._intake.names import Names, choose_names, describe_column
+from pyboost._intake.raw import RawTable
 from pyboost._intake.schema import Levels, Schema
-from pyboost._intake.table import Names, RawTable, choose_names, describe_column
 
 
 def source_levels(values: Iterable[Any], subject: str) -> Levels:

@@ -1,6 +1,7 @@
 """What the engine's three estimators share: their settings, and fitting."""
 
 import copy
+import os
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -12,9 +13,9 @@ from pyboost import _core, _file
 from pyboost._base import ForestModel
 from pyboost._intake.schema import Schema
 from pyboost._intake.table import is_dask
+from pyboost._restoring import restored
 from pyboost._training.auto import Choices, Tuner
 from pyboost._training.checkpoint import find_checkpoint, resume
-from pyboost._training.continuing import read_earlier
 from pyboost._training.given import Given
 from pyboost._training.job import Job
 from pyboost._training.objective import Objective
@@ -108,11 +109,21 @@ class Booster(ForestModel):
             self.choices_ = choices
         return self
 
+    def _earlier(self, init_model: Any) -> _file.Contents | None:
+        kind, found = self._own_class(), type(init_model).__name__
+        if init_model is None or isinstance(init_model, kind):
+            return None if init_model is None else init_model._contents()
+        if isinstance(init_model, str | os.PathLike):
+            contents = _file.from_bytes(_file.read_file(init_model))
+            if (found := contents.model) == kind.__name__:
+                return restored(contents, kind)._contents()
+        raise TypeError(f"init_model must be a fitted {kind.__name__} or its path, not {found:.80}")
+
     def _fit(
         self, given: Given, sets: list[Given], init_model: Any, callbacks: list[Callback]
     ) -> Self:
         began, name = time.monotonic(), type(self).__name__
-        earlier = read_earlier(init_model, self._own_class())
+        earlier = self._earlier(init_model)
         recipe = self._recipe(earlier)
         if not is_dask(given.X):
             return self._solve(InMemory.read(recipe, given, sets, earlier, name), callbacks, began)
