@@ -23,7 +23,7 @@ from pyboost.callbacks import Checkpoint
 
 @pytest.fixture(scope="module")
 def shared_client():
-    options = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": 50}
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=3, host="127.0.0.1", **options) as local,
         Client(local, set_as_default=False) as client,

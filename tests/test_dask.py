@@ -76,7 +76,7 @@ BAD = {
     "X of eval_set.* is a Dask": lambda: booster().fit(X, y, eval_set=[(divided(X), y)]),
     "is a Dask collection": lambda: pyboost.GBM().fit(divided(X), y),
     "compute": lambda: pyboost.cv(booster(), divided(X), y),
-    "at most 2": lambda: booster().fit(da.zeros((2**31, 2), chunks=(2**28, 2)), None),
+    "the limit is 2": lambda: booster().fit(da.zeros((2**31, 2), chunks=(2**28, 2)), None),
 }
 
 

@@ -46,13 +46,8 @@ def _lazy_on_dask(method: _Method) -> _Method:
     return cast(_Method, either)
 
 
-def _at_hand(*values: Any) -> tuple[Any, ...]:
-    """The same, with any Dask collections computed in one pass."""
-    if not any(map(is_dask, values)):
-        return values
-    from dask.base import compute
-
-    return tuple(compute(*values, traverse=False))
+def _at_hand(*values: Any) -> list[Any]:
+    return [value.compute() if is_dask(value) else value for value in values]
 
 
 def _stages(forest: _core.Forest, table: _core.Table, link: Link, threads: int) -> Iterator[Floats]:

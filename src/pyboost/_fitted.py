@@ -1,6 +1,7 @@
 """What every estimator holds once fitted, and the ways to look into that, save it and export it."""
 
 import functools
+import inspect
 import os
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -122,7 +123,7 @@ class FittedModel(BaseEstimator):
     @classmethod
     @functools.cache
     def _setting_names(cls) -> list[str]:
-        return list(cls._get_param_names())
+        return sorted(inspect.signature(cls.__init__).parameters.keys() - {"self"})
 
     @classmethod
     def _own_class(cls) -> type["FittedModel"]:
