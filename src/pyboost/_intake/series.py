@@ -84,7 +84,13 @@ def _factorize(series: nw.Series[Any], subject: str) -> Coded:
     native = series.to_native()
     if series.implementation.is_pandas_like():
         try:
-            codes, values = native.factorize()
+            if native.dtype == object:
+                # pandas 2 cuts strings at a NUL, unless they come with something else.
+                padded = np.append(native.to_numpy(), np.array([None]))
+                codes, values = nw.get_native_namespace(series).factorize(padded)
+                codes = codes[:-1]
+            else:
+                codes, values = native.factorize()
         except TypeError as error:
             raise unsupported(subject, str(error)) from None
         if values.dtype.kind == "c":
