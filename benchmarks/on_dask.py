@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import resource
 import statistics
 import tempfile
@@ -146,6 +147,8 @@ def _stream(folder, cap):
 
 
 def streaming(options):
+    # The cap counts memory that is only reserved, and Arrow's own allocator reserves a gigabyte.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     files, rows = 72, 500_000
     with tempfile.TemporaryDirectory() as folder:
         for index in range(files):
