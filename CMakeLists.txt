@@ -25,6 +25,9 @@ add_library(algorithms OBJECT ${sources})
 set_target_properties(algorithms PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(algorithms PUBLIC src/cpp)
 target_link_libraries(algorithms PUBLIC Threads::Threads)
+target_precompile_headers(algorithms PRIVATE
+  <algorithm> <array> <chrono> <cmath> <condition_variable> <functional> <memory> <numeric>
+  <optional> <span> <thread> <vector>)
 
 # A fused multiply-add rounds differently, which would tie the model to the instruction set.
 # The other two flags change no result; they let loops with comparisons vectorise.
@@ -34,7 +37,8 @@ target_compile_options(algorithms PUBLIC
 pybind11_add_module(_core NO_EXTRAS ${bindings})
 target_link_libraries(_core PRIVATE algorithms)
 # The bindings do no heavy work, and compile much faster with less optimisation.
-set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_options(_core PRIVATE -O1)
+target_precompile_headers(_core PRIVATE src/cpp/bindings/common.h)
 
 set(cython_api ${CMAKE_CURRENT_SOURCE_DIR}/src/pyboost/cython_api)
 add_custom_command(
@@ -50,7 +54,9 @@ if(PYBOOST_WERROR)
 endif()
 if(PYBOOST_SANITIZE)
   set(sanitizers -fsanitize=${PYBOOST_SANITIZE} -fno-sanitize-recover=all)
-  target_compile_options(algorithms PUBLIC ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  target_compile_options(algorithms PUBLIC ${sanitizers} -g1 -D_GLIBCXX_ASSERTIONS)
+  target_compile_options(algorithms PRIVATE -Og)
+  target_compile_options(_core PRIVATE -O0)
   target_link_options(algorithms PUBLIC ${sanitizers})
 endif()
 

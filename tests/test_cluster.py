@@ -191,6 +191,21 @@ def test_rounds_that_the_client_has_not_heard_of_are_kept(client, monkeypatch):
     assert asked[:3] == [0, 1, 10]
 
 
+def test_a_loss_just_after_a_round_keeps_its_metrics(client, monkeypatch):
+    (X, y), asked, call = numeric(), [], cluster.Cluster.call
+
+    def lose_the_second_reply(crew, method, *arguments, **options):
+        replies = call(crew, method, *arguments, **options)
+        asked.append(method)
+        if method == "add_rounds" and asked.count(method) == 2:
+            raise Lost("gone")
+        return replies
+
+    monkeypatch.setattr(cluster.Cluster, "call", lose_the_second_reply)
+    models = (booster(n_estimators=3).fit(one, y, eval_set=[(X, y)]) for one in (divided(X), X))
+    assert outcome(next(models)) == outcome(next(models))
+
+
 def test_data_that_cannot_be_recomputed(client):
     X, y = numeric()
     worker = min(client.nthreads())

@@ -121,7 +121,9 @@ class RemoteTrainer:
             try:
                 values, finished = crew.call("add_rounds", self._rounds, count, learning_rate)[0]
             except Lost:
-                self._keep(crew.ask_a_survivor("latest_rounds") or {})
+                finished = crew.ask_a_survivor("latest_rounds") or {}
+                finished.pop(end - 1, None)  # the last is taken again, for its metrics
+                self._keep(finished)
                 raise
             self._keep(finished)
             self._batch = max(int(count * _BATCH_SECONDS / (time.perf_counter() - began)), 1)
