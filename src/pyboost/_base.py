@@ -208,15 +208,11 @@ class NumericModel(ForestModel):
 
 class Regressor(RegressorMixin, NumericModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for several quantiles, the mean share of the pinball loss that is explained."""
-        from sklearn.metrics import d2_pinball_score, r2_score  # slow to import
+        """R²."""
+        from sklearn.metrics import r2_score  # slow to import
 
         predicted, y, weights = _at_hand(self.predict(X), y, sample_weight)
-        if self._link != Link.sorted or not hasattr(self, "quantile_alpha"):
-            return float(r2_score(y, predicted, sample_weight=weights))
-        columns = zip(np.ravel(self.quantile_alpha), predicted.T, strict=True)
-        shares = [d2_pinball_score(y, p, sample_weight=weights, alpha=a) for a, p in columns]
-        return float(np.mean(shares))
+        return float(r2_score(y, predicted, sample_weight=weights))
 
 
 class Classifier(ClassifierMixin, ForestModel):

@@ -110,9 +110,11 @@ class Booster(ForestModel):
         return self
 
     def _earlier(self, init_model: Any) -> _file.Contents | None:
+        if init_model is None:
+            return None
         kind, found = self._own_class(), type(init_model).__name__
-        if init_model is None or isinstance(init_model, kind):
-            return None if init_model is None else init_model._contents()
+        if isinstance(init_model, kind):
+            return init_model._contents()
         if isinstance(init_model, str | os.PathLike):
             contents = _file.from_bytes(_file.read_file(init_model))
             if (found := contents.model) == kind.__name__:

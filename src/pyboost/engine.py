@@ -136,6 +136,17 @@ class BoostRegressor(Regressor, _RowByRow):
         tags.target_tags.multi_output = True
         return tags
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for several quantiles, the mean share of the pinball loss that is explained."""
+        from sklearn.metrics import d2_pinball_score  # slow to import
+
+        if self._link != _core.Link.sorted:
+            return super().score(X, y, sample_weight)
+        predicted, y, weights = _at_hand(self.predict(X), y, sample_weight)
+        columns = zip(np.ravel(self.quantile_alpha), predicted.T, strict=True)
+        shares = [d2_pinball_score(y, p, sample_weight=weights, alpha=a) for a, p in columns]
+        return float(np.mean(shares))
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoostClassifier(ProbabilisticClassifier, _RowByRow):
