@@ -1,6 +1,5 @@
 """The serving calls other than plain prediction from an array, and the compiled loss."""
 
-import pickle
 import runpy
 import tempfile
 from functools import partial
@@ -68,21 +67,6 @@ def other_calls(options):
         lambda X: consume(own.staged_predict_proba(X)),
         lambda X: consume(each_round(X)),
         X,
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        path, peer_path = Path(folder, "model"), Path(folder, "model.ubj")
-        compare("`save`", lambda _: own.save(path), lambda _: peer.save_model(peer_path))
-        compare(
-            "`load`", lambda _: pyboost.load(path), lambda _: xgboost.Booster(model_file=peer_path)
-        )
-        compare(
-            "`load`, then predict 1,000 rows",
-            lambda X: pyboost.load(path).predict(X),
-            lambda X: xgboost.Booster(model_file=peer_path).inplace_predict(X),
-            X[:1000],
-        )
-    compare(
-        "pickle and unpickle", *(lambda _, m=m: pickle.loads(pickle.dumps(m)) for m in (own, peer))
     )
 
 

@@ -36,12 +36,12 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 def _lazy_on_dask(method: _Method) -> _Method:
     @functools.wraps(method)
-    def either(self: FittedModel, X: Any, **options: Any) -> Any:
+    def either(self: FittedModel, X: Any, *, rounds: Any = None, base_margin: Any = None) -> Any:
         if type(X) is np.ndarray or not is_dask(X):
-            return method(self, X, **options)
+            return method(self, X, rounds=rounds, base_margin=base_margin)
         from pyboost._dask.predicting import predict_lazily
 
-        return predict_lazily(self, method.__name__, X, **options)
+        return predict_lazily(self, method.__name__, X, rounds, base_margin)
 
     return cast(_Method, either)
 
@@ -228,6 +228,9 @@ class Classifier(ClassifierMixin, ForestModel):
         return indices
 
     def _labels(self, scores: Floats) -> NDArray[Any]:
+        if scores.size == 1:  # for one row, array operations would take as long as the trees
+            is_second = scores.item() > self._highest_negative
+            return (self.classes_[-1:] if is_second else self.classes_[:1]).copy()
         # Clipped, since there may be only one class.
         labels: NDArray[Any] = self.classes_.take(self._class_indices(scores), mode="clip")
         return labels
@@ -242,7 +245,7 @@ class Classifier(ClassifierMixin, ForestModel):
     def predict_row(self, row: Any, *, base_margin: Any = None) -> Any:
         """The label for one row: a sequence of values, or a dict of them by column name."""
         scores = self._evaluate_row(row, _RAW, base_margin)
-        if scores.size == 1:  # array operations would double the time
+        if scores.size == 1:
             return self.classes_.item(-1 if scores.item() > self._highest_negative else 0)
         return self.classes_.item(self._class_indices(scores).item())
 

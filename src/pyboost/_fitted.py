@@ -90,7 +90,7 @@ class FittedModel(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `pyboost.load`. If that fails, an earlier file stays."""
-        _file.write_atomically(path, _file.to_bytes(self._contents()))
+        _file.write_atomically(path, _file.to_parts(self._contents()))
 
     def to_onnx(
         self, *, dtype: DTypeLike = np.float64, missing_text: str = ""
@@ -152,7 +152,7 @@ class FittedModel(BaseEstimator):
         held = {*contents.settings, *contents.attributes, *_DERIVED, "feature_names_in_"}
         objects: list[Any] = []  # those that only pickle can hold
         rest = {name: value for name, value in vars(self).items() if name not in held}
-        return rest | {"_file": (_file.to_bytes(contents, objects), objects)}
+        return rest | {"_file": (b"".join(_file.to_parts(contents, objects)), objects)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

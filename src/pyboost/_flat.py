@@ -1,8 +1,15 @@
 """A forest's nodes in one array, for what would be slow to do tree by tree."""
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from pyboost._core import Forest
+
+
+def end_to_end(tree_sizes: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each tree's first node, and each node's tree."""
+    sizes = np.asarray(tree_sizes, np.intp)
+    return np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
 
 
 class FlatForest:
@@ -11,8 +18,7 @@ class FlatForest:
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
         self.nodes, self.sizes, self.outputs, self.scales = forest.all_nodes()
-        self.roots = np.cumsum(self.sizes) - self.sizes
-        self.tree = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self.roots, self.tree = end_to_end(self.sizes)
         self.feature = self.nodes["feature"].copy()
         self.is_leaf = self.feature < 0
 

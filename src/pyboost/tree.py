@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, overload
 
 import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyboost import _core
 from pyboost._display import LATEST_TIME, as_times, column_labels
-from pyboost._flat import FlatForest
+from pyboost._flat import FlatForest, end_to_end
 from pyboost._intake.imported_schema import ImportedSchema
 from pyboost._intake.schema import Schema
 from pyboost._stump import Stump
@@ -93,39 +94,59 @@ class Tree:
         names = self._schema.names
         return f"x[{column}]" if names is None else repr(names[column])
 
-    def _conditions(self) -> list[str | None]:
-        """Each node's. Most tests repeat, and are worded once."""
+    def _conditions(self, form: str = "{}") -> NDArray[np.object_]:
+        """Each split's, in that form. Most tests of values repeat, and are worded once."""
         splits = np.flatnonzero(self.feature >= 0)
-        parts = (self.feature, self.partner, self.threshold, self.missing_left)
-        keys = zip(*(part[splits].tolist() for part in parts), strict=True)
-        conditions: list[str | None] = [None] * len(self.test)
-        known: dict[Any, str] = {}
-        for node, key in zip(splits.tolist(), keys, strict=True):
-            if self.test[node] == "value":
-                conditions[node] = known.get(key) or known.setdefault(key, self.condition(node))
-            else:
-                conditions[node] = self.condition(node)
+        _, cuts = np.unique(self.threshold[splits].view(np.int64), return_inverse=True)
+        keys = (self.feature[splits] * len(splits) + cuts) * 2 + self.missing_left[splits]
+        tests_value = np.array(self.test, object)[splits] == "value"
+        keys = np.where(tests_value, keys, ~splits)
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        worded = map(form.format, map(self.condition, splits[firsts].tolist()))
+        conditions = np.full(len(self.test), None)
+        conditions[splits] = np.fromiter(worded, object)[places]
         return conditions
 
-    def _rules(self, roots: list[int]) -> Iterator[str]:
-        conditions, values = self._conditions(), self.value.tolist()
-        left, right = self.left.tolist(), self.right.tolist()
-        for root in roots:
-            lines, pending, node, indent = [], [], root, ""
-            while True:
-                while condition := conditions[node]:
-                    lines.append(f"{indent}if {condition}:")
-                    pending.append((root + right[node], indent))
-                    node, indent = root + left[node], indent + "  "
-                if not pending:
-                    break
-                value, (node, outer) = values[node], pending.pop()
-                lines.append(f"{indent}{value:.6g}\n{outer}else:")
-                indent = outer + "  "
-            yield "\n".join([*lines, f"{indent}{values[node]:.6g}"])
+    def _rules(self, sizes: ArrayLike) -> Iterator[str]:
+        """The text of each tree, if these are the nodes of trees of those sizes."""
+        roots, tree = end_to_end(sizes)
+        is_leaf = self.feature < 0
+        place, depth, is_right = _reading_order(
+            roots, is_leaf, self.left + roots[tree], self.right + roots[tree]
+        )
+        texts = self._conditions("if {}:\n")
+        values = tuple(self.value[is_leaf].tolist())
+        texts[is_leaf] = ("%.6g\n" * len(values) % values).splitlines(keepends=True)
+        indents = ["  " * level for level in range(depth.max(initial=0) + 1)]
+        openings = np.array([[own, f"{own[2:]}else:\n{own}"] for own in indents], object)
+        lines = np.empty((len(tree), 2), object)
+        lines[place, 0], lines[place, 1] = openings[depth, is_right], texts
+        pieces = lines.ravel().tolist()
+        for first, end in pairwise([*roots.tolist(), len(tree)]):
+            yield "".join(pieces[2 * first : 2 * end])[:-1]
 
     def __str__(self) -> str:
-        return next(self._rules([0]))
+        return next(self._rules([len(self.test)]))
+
+
+def _reading_order(
+    roots: NDArray[np.intp], is_leaf: NDArray[np.bool_], left: NDArray[Any], right: NDArray[Any]
+) -> NDArray[np.intp]:
+    """Each node's place when left sides come first, its depth, and 1 if it is a right child."""
+    levels, nodes = [], roots
+    while (splits := nodes[~is_leaf[nodes]]).size:
+        levels.append((splits, left[splits], right[splits]))
+        nodes = np.concatenate(levels[-1][1:])
+    sizes = np.ones(len(is_leaf), np.intp)
+    for splits, lefts, rights in reversed(levels):
+        sizes[splits] += sizes[lefts] + sizes[rights]
+    place, depth, is_right = found = np.zeros((3, len(is_leaf)), np.intp)
+    place[roots] = roots
+    for level, (splits, lefts, rights) in enumerate(levels, start=1):
+        place[lefts] = place[splits] + 1
+        place[rights] = place[lefts] + sizes[lefts]
+        depth[lefts], depth[rights], is_right[rights] = level, level, 1
+    return found
 
 
 def _read_tree(
@@ -204,7 +225,7 @@ class Trees(Sequence[Tree]):
 
     def _to_text(self) -> str:
         flat, nodes = self._end_to_end()
-        parts = flat.outputs.tolist(), flat.scales.tolist(), nodes._rules(flat.roots.tolist())
+        parts = flat.outputs.tolist(), flat.scales.tolist(), nodes._rules(flat.sizes)
         trees = (
             f"tree {index} (output {output}, scale {scale:.6g}):\n{rules}"
             for index, (output, scale, rules) in enumerate(zip(*parts, strict=True))
@@ -221,7 +242,7 @@ class Trees(Sequence[Tree]):
             "column": labels[nodes.feature].tolist(),
             "partner": labels[nodes.partner].tolist(),
             "test": nodes.test,
-            "condition": nodes._conditions(),
+            "condition": nodes._conditions().tolist(),
             **{name: getattr(nodes, name).copy() for name in numbers},
             "output": flat.outputs[flat.tree],
             "scale": flat.scales[flat.tree],

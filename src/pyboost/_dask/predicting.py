@@ -21,20 +21,20 @@ from pyboost._intake.targets import require_length
 
 
 class _Predictor:
-    def __init__(self, model: FittedModel, method: str, options: dict[str, Any]) -> None:
+    def __init__(self, model: FittedModel, method: str, rounds: int | None) -> None:
         # A copy, so that a later fit does not change the result. Dask supplies the parallelism.
-        self._model, self._method, self._options = copy.copy(model), method, options
+        self._model, self._method, self._rounds = copy.copy(model), method, rounds
         self._model.n_jobs = model.n_jobs or 1
         width = model._fitted()[1].width
         one_row = _core.Table(1, width, matrix=np.zeros((1, width)))
-        self.empty: NDArray[Any] = getattr(self._model, method)(one_row, **options)[:0]
+        self.empty: NDArray[Any] = getattr(self._model, method)(one_row, rounds=rounds)[:0]
 
 
 def _answers(X: Any, predictor: _Predictor, margins: Any = None) -> Any:
     if X.shape[0] == 0:
         return predictor.empty
     method = getattr(predictor._model, predictor._method)
-    return method(X, base_margin=margins, **predictor._options)
+    return method(X, rounds=predictor._rounds, base_margin=margins)
 
 
 def _series(X: Any, predictor: _Predictor, margins: Any = None) -> Any:
@@ -44,7 +44,7 @@ def _series(X: Any, predictor: _Predictor, margins: Any = None) -> Any:
 
 
 def predict_lazily(
-    model: FittedModel, method: str, X: Any, base_margin: Any = None, **options: Any
+    model: FittedModel, method: str, X: Any, rounds: int | None, base_margin: Any
 ) -> Any:
     """A Dask array; or for a frame and one value per row, a Dask series with the frame's index."""
     schema = model._fitted()[1]
@@ -52,7 +52,7 @@ def predict_lazily(
     if is_frame(X) and schema.names is not None:
         X = X[list(schema.choose_names(list(X.columns), "X"))]
     schema.require_width(X.shape[1], type(model).__name__, "X")
-    predictor = _Predictor(model, method, options)
+    predictor = _Predictor(model, method, rounds)
     shared, empty = delayed(predictor, traverse=False), predictor.empty
     margins = [] if base_margin is None else [_aligned(base_margin, X)]
     if is_frame(X):

@@ -5,8 +5,9 @@ It is written in Treelite's documented v4 checkpoint format: its builder takes a
 """
 
 import struct
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import treelite
@@ -79,8 +80,18 @@ def _goes_right(flat: FlatForest, index: int) -> NDArray[np.bool_]:
     return is_listed[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
 
-def _tests(contents: Contents, flat: FlatForest) -> tuple[dict[str, Any], list[NDArray[Any]]]:
-    """What each node tests, and the levels that the categorical ones list."""
+class _Tests(NamedTuple):
+    """What each node tests. `levels` has the categorical ones' lists, end to end."""
+
+    types: NDArray[np.int8]
+    columns: NDArray[np.int32]
+    default_left: NDArray[np.bool_]
+    lists_right: NDArray[np.bool_]
+    list_lengths: NDArray[np.int64]
+    levels: NDArray[np.uint32]
+
+
+def _tests(contents: Contents, flat: FlatForest) -> _Tests:
     forest, is_leaf = flat.forest, flat.is_leaf
     columns, kinds, partners, has_marker = forest.describe(flat.feature)
     for column in columns[has_marker > 0][:1].tolist():
@@ -103,51 +114,48 @@ def _tests(contents: Contents, flat: FlatForest) -> tuple[dict[str, Any], list[N
             default_left[index] = not right[0]
         if (listed := listed + len(lists[-1])) > _MAX_LISTED_LEVELS:
             raise ValueError(f"Treelite would list over {_MAX_LISTED_LEVELS} levels. Use to_onnx")
-    tests = {"types": types, "columns": columns, "default_left": default_left}
-    return tests | {"lists_right": lists_right, "lengths": lengths}, lists
+    levels = np.concatenate([np.empty(0, "<u4"), *lists])
+    return _Tests(
+        types.astype("i1"), columns.astype("<i4"), default_left, lists_right, lengths, levels
+    )
 
 
 def _trees(contents: Contents, flat: FlatForest) -> list[Any]:
-    (tests, lists), nodes, is_leaf = _tests(contents, flat), flat.nodes, flat.is_leaf
-    is_numerical, ends = tests["types"] == _NUMERICAL, np.cumsum(tests["lengths"])
-    firsts = (ends - tests["lengths"])[flat.roots]  # of each tree's levels
+    tests, nodes, is_leaf = _tests(contents, flat), flat.nodes, flat.is_leaf
+    is_numerical, ends = tests.types == _NUMERICAL, np.cumsum(tests.list_lengths)
+    firsts = (ends - tests.list_lengths)[flat.roots]  # of each tree's levels
     own_ends = ends - firsts[flat.tree]
-    zeros = np.zeros(len(nodes), "<u8")
-    levels = np.concatenate([np.empty(0, "<u4"), *lists])
-    arrays = [
-        tests["types"].astype("i1"),
-        nodes["left"].copy(),
-        nodes["right"].copy(),
-        tests["columns"].astype("<i4"),
-        tests["default_left"],
-        np.where(is_leaf, flat.scales[flat.tree] * nodes["value"], 0),
-        np.where(is_numerical, nodes["threshold"], 0),
-        is_numerical * np.int8(_AT_OR_BELOW),
-        tests["lists_right"],
-        *(None, zeros, zeros),  # leaf vectors, and where each node's begins and ends
-        *(levels, own_ends - tests["lengths"], own_ends),
-        *(None, None),  # counts of rows, and whether each node has one
-        *(nodes["cover"].copy(), np.ones(len(nodes), bool)),
-        *(nodes["gain"].copy(), ~is_leaf),
-    ]
     spans = np.array([flat.roots, flat.roots + flat.sizes]).T.tolist()
     level_spans = np.array([firsts, ends[flat.roots + flat.sizes - 1]]).T.tolist()
-    has_levels = np.bincount(flat.tree[tests["types"] == _CATEGORICAL], minlength=len(spans)) > 0
+    has_levels = np.bincount(flat.tree[tests.types == _CATEGORICAL], minlength=len(spans)) > 0
     sizes = [struct.pack("<Q", end - begin) for begin, end in spans]
 
+    def by_tree(*arrays: NDArray[Any]) -> Iterator[list[Any]]:
+        for view in (array.data for array in arrays):
+            yield from (sizes, [view[begin:end] for begin, end in spans])
+
     # By part and then tree, which takes far fewer Python steps than the other way round.
-    parts: list[list[Any]] = [
-        [struct.pack("<i?", *pair) for pair in zip(flat.sizes, has_levels, strict=True)]
+    empty, zeros = [bytes(8)] * len(spans), np.zeros(len(nodes), "<u8")
+    parts = [
+        [struct.pack("<i?", *pair) for pair in zip(flat.sizes, has_levels, strict=True)],
+        *by_tree(
+            tests.types,
+            nodes["left"].copy(),
+            nodes["right"].copy(),
+            tests.columns,
+            tests.default_left,
+            np.where(is_leaf, flat.scales[flat.tree] * nodes["value"], 0),
+            np.where(is_numerical, nodes["threshold"], 0),
+            is_numerical * np.int8(_AT_OR_BELOW),
+            tests.lists_right,
+        ),
+        *(empty, *by_tree(zeros, zeros)),  # leaf vectors, and where each node's begins and ends
+        [_array(tests.levels[begin:end], "<u4") for begin, end in level_spans],
+        *by_tree(own_ends - tests.list_lengths, own_ends),
+        *(empty, empty),  # counts of rows, and whether each node has one
+        *by_tree(nodes["cover"].copy(), np.ones(len(nodes), bool), nodes["gain"].copy(), ~is_leaf),
+        empty,  # no optional fields
     ]
-    for array in arrays:
-        if array is None:
-            parts.append([bytes(8)] * len(spans))
-        elif array is levels:
-            parts.append([_array(levels[begin:end], "<u4") for begin, end in level_spans])
-        else:
-            view = array.data
-            parts += [sizes, [view[begin:end] for begin, end in spans]]
-    parts.append([bytes(8)] * len(spans))  # no optional fields
     return list(chain.from_iterable(zip(*parts, strict=True)))
 
 

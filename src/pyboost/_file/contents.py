@@ -138,8 +138,8 @@ def _decode_schema(columns: dict[str, Any], width: int, decode: Decoder) -> Sche
     )
 
 
-def to_bytes(contents: Contents, objects: list[Any] | None = None) -> bytes:
-    """For a pickle, `objects` receives the values that the file cannot hold exactly."""
+def to_parts(contents: Contents, objects: list[Any] | None = None) -> list[bytes]:
+    """The file's bytes. For a pickle, `objects` receives the values that it cannot hold exactly."""
     header = {
         "model": contents.model,
         "link": contents.link.name,

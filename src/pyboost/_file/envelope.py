@@ -19,12 +19,12 @@ def damaged(problem: object) -> ValueError:
     return ValueError(f"the model file is damaged: {problem}")
 
 
-def wrap(header: bytes, forest: bytes) -> bytes:
+def wrap(header: bytes, forest: bytes) -> list[bytes]:
     parts = [_PREFIX.pack(_SIGNATURE, VERSION, len(header), len(forest)), header, forest]
     checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)
-    return b"".join([*parts, checksum.digest()])
+    return [*parts, checksum.digest()]
 
 
 def _header_size(prefix: bytes, file_size: int) -> int:
@@ -74,7 +74,7 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return file.read(size)
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], parts: list[bytes]) -> None:
     target = _regular_file(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"there is no directory {str(target.parent)!r} to save in")
@@ -83,7 +83,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(data)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the name on a file with no data
         draft.replace(target)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyboost._core import Link
+from pyboost._flat import end_to_end
 from pyboost._import.source import (
     Source,
     SourceTrees,
@@ -58,8 +59,8 @@ def _trees(
     # Each tree has its splits, and then its leaves.
     splits = _numbers(trees, "num_leaves", int) - 1
     sizes = 2 * splits + 1
-    tree = np.repeat(np.arange(len(trees)), sizes)
-    is_split = np.arange(len(tree)) - (np.cumsum(sizes) - sizes)[tree] < splits[tree]
+    roots, tree = end_to_end(sizes)
+    is_split = np.arange(len(tree)) - roots[tree] < splits[tree]
     places = np.flatnonzero(is_split)
 
     def spread(of_splits: Any, of_leaves: Any = 0) -> NDArray[Any]:

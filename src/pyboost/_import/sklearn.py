@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyboost._core import Link
+from pyboost._flat import end_to_end
 from pyboost._import.source import (
     Source,
     SourceTrees,
@@ -40,7 +41,8 @@ def _exact_trees(estimators: NDArray[Any], scale: float) -> SourceTrees:
     singles = thresholds.astype(np.float32)
     singles = np.where(singles > thresholds, np.nextafter(singles, np.float32(-np.inf)), singles)
     left, right = field("children_left", int), field("children_right", int)
-    error, root = field("impurity") * cover, np.repeat(np.cumsum(sizes) - sizes, sizes)
+    roots, tree_of = end_to_end(sizes)
+    error, root = field("impurity") * cover, roots[tree_of]
     nodes = {
         "feature": field("feature", int),
         "left": left,
@@ -70,7 +72,7 @@ def _histogram_trees(rounds: list[list[Any]], columns: NDArray[np.intp]) -> Sour
     sizes = [len(predictor.nodes) for predictor in predictors]
     # Far faster than concatenating records.
     own = np.frombuffer(b"".join(p.nodes.tobytes() for p in predictors), predictors[0].nodes.dtype)
-    tree = np.repeat(np.arange(len(sizes)), sizes)
+    _, tree = end_to_end(sizes)
     is_split = own["is_leaf"] == 0
     nodes = {
         "feature": columns[own["feature_idx"]],

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyboost import _core
+from pyboost._flat import end_to_end
 from pyboost._intake.imported_schema import ImportedSchema
 from pyboost._intake.names import describe_column
 
@@ -67,8 +68,7 @@ class SourceTrees:
 
     def arranged(self) -> tuple[NDArray[np.void], NDArray[np.intp], dict[int, NDArray[np.intp]]]:
         """The nodes with parents first, each tree's end, and by node the levels that go right."""
-        given, sizes = self.nodes, np.asarray(self.sizes, np.intp)
-        roots, tree = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+        given, (roots, tree) = self.nodes, end_to_end(self.sizes)
         is_split, missing_left = given["left"] >= 0, given["missing_left"].astype(np.int32)
         children = np.column_stack([given["left"], given["right"]]) + roots[tree, None]
         if self.levels_go_left and (flip := list(self.levels)):
