@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
 
 namespace pyboost {
@@ -17,8 +16,11 @@ template <class Condition>
 bool spin_until(const Condition& done) {
   const auto deadline = Clock::now() + 300us;
   do {
-    for (int look = 0; look < 2000; ++look) {
+    for (int look = 0; look < 100; ++look) {
       if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();  // leaves the core to its other hardware thread
+#endif
     }
     std::this_thread::yield();
   } while (Clock::now() < deadline);
@@ -57,26 +59,29 @@ void ThreadPool::checkpoint() {
   polled_ = Clock::now();
 }
 
-void ThreadPool::share(size_t count, const SharedTask& task) {
-  try {
-    while (may_start_ && threads_.size() + 1 < std::min(size(), count)) {
-      threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
-    }
-  } catch (const std::system_error&) {
-    may_start_ = false;  // the threads already started give the same result
+void ThreadPool::start_threads(size_t workers) try {
+  while (may_start_ && threads_.size() + 1 < workers) {
+    threads_.emplace_back([this, worker = threads_.size() + 1] { serve(worker); });
   }
-  const size_t workers = threads_.size() + 1;
-  for (size_t worker = 0; worker < workers; ++worker) {
-    const Range stretch = Range{0, count}.part(worker, workers);
+} catch (const std::exception&) {
+  may_start_ = false;  // the threads already started give the same result
+}
+
+void ThreadPool::share(size_t count, const SharedTask& task) {
+  const size_t workers = std::min(size(), count);
+  for (size_t worker = 0; worker < size(); ++worker) {
+    const Range stretch = worker < workers ? Range{0, count}.part(worker, workers) : Range{};
     cursors_[worker].next.store(stretch.begin, std::memory_order_relaxed);
     cursors_[worker].end = stretch.end;
   }
   task_ = &task;
   announce();
+  start_threads(workers);  // only now, so that each can begin at once
   drain(0);
 
   task_ = nullptr;
-  while (!spin_until([&] { return working_ == 0; })) {
+  const auto is_working = [](const Cursor& cursor) { return cursor.is_working.load(); };
+  while (!spin_until([&] { return std::ranges::none_of(cursors_, is_working); })) {
     std::this_thread::sleep_for(50us);
     try {
       checkpoint();
@@ -107,9 +112,9 @@ void ThreadPool::serve(size_t worker) {
     seen = announcements_;
     if (stopping_) return;
     // Counted in before looking at the task, so that the caller cannot end the job under us.
-    ++working_;
+    cursors_[worker].is_working = true;
     drain(worker);
-    --working_;
+    cursors_[worker].is_working = false;
   }
 }
 

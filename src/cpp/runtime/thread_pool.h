@@ -71,9 +71,11 @@ class ThreadPool {
   struct alignas(64) Cursor {
     std::atomic<size_t> next{0};
     size_t end = 0;
+    std::atomic<bool> is_working{false};  // its worker, on any task of the job
   };
 
   void share(size_t count, const SharedTask& task);
+  void start_threads(size_t workers);
   void serve(size_t worker);
   void drain(size_t worker);
   void record_failure();
@@ -88,7 +90,7 @@ class ThreadPool {
   std::exception_ptr failure_;
 
   alignas(64) std::atomic<const SharedTask*> task_{nullptr};  // null between jobs
-  std::atomic<size_t> announcements_{0}, working_{0}, sleeping_{0};
+  std::atomic<size_t> announcements_{0}, sleeping_{0};
   std::mutex mutex_;
   std::condition_variable wake_;
 
