@@ -70,6 +70,7 @@ FeatureBlock dense_block(std::span<const Lane> lanes, std::span<const Cuts> cuts
       member.place = std::exchange(size, size * member.radix);
     }
     block.lane_sizes.push_back(size);
+    if (block.lane_sizes.size() % kSliceLanes == 0) block.cells += kScanWidth;
   }
   return block;
 }

@@ -18,6 +18,8 @@ inline constexpr size_t kMaxLanes = 32;
 // Cells from one lane's counts to the next. It is off the power of two, so that the same byte value
 // of different lanes falls in different cache sets.
 inline constexpr size_t kLaneStride = 256 + 8;
+// Threads may share a dense block's scan by slices of this many lanes.
+inline constexpr size_t kSliceLanes = 4;
 // The split scan reads a histogram this many cells at a time, even past a feature's last bin.
 inline constexpr size_t kScanWidth = 16;
 

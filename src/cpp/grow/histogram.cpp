@@ -93,6 +93,13 @@ void separate(const Cell* joint, size_t size, const FeatureBlock::Member& member
 
 }  // namespace
 
+void PickedBlock::add(const FeatureBlock::Member& member) {
+  members.push_back(member);
+  if (!block->is_sparse() && (lanes.empty() || lanes.back() != member.lane)) {
+    lanes.push_back(member.lane);
+  }
+}
+
 size_t PickedBlock::additions_per_row() const {
   if (!block->is_sparse()) return lanes.size();
   return block->row_cells.size() / block->row_starts.size() + 4;
@@ -102,6 +109,18 @@ size_t PickedBlock::cells_in_use() const {
   size_t cells = block->is_sparse() ? block->cells : 0;
   for (const uint32_t lane : lanes) cells += block->lane_sizes[lane];
   return cells;
+}
+
+std::vector<PickedBlock> PickedBlock::slices() const {
+  std::vector<PickedBlock> slices;
+  for (const FeatureBlock::Member& member : members) {
+    if (slices.empty() ||
+        slices.back().members.back().lane / kSliceLanes != member.lane / kSliceLanes) {
+      slices.push_back({block});
+    }
+    slices.back().add(member);
+  }
+  return slices;
 }
 
 template <class Width>

@@ -19,9 +19,13 @@ struct PickedBlock {
   std::vector<FeatureBlock::Member> members = {};
   std::vector<uint32_t> lanes = {};  // rising
 
+  void add(const FeatureBlock::Member& member);  // in the block's order
+
   // Estimates of the work per row, and per node.
   size_t additions_per_row() const;
   size_t cells_in_use() const;
+
+  std::vector<PickedBlock> slices() const;
 };
 
 template <class Width>

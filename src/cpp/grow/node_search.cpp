@@ -62,6 +62,7 @@ NodeSearch::NodeSearch(std::span<const Feature> features, std::span<const Featur
 
 void NodeSearch::pick_features(const Subset& columns, size_t output) {
   layouts_.clear();
+  slices_.clear();
   cells_per_row_ = cells_in_use_ = 0;
   for (const FeatureBlock& block : blocks_) {
     PickedBlock layout{&block};
@@ -69,14 +70,12 @@ void NodeSearch::pick_features(const Subset& columns, size_t output) {
       const Feature& feature = features_[member.feature];
       const bool suits_output = feature.output < 0 || std::cmp_equal(feature.output, output);
       if (!suits_output || !columns.contains(feature.column)) continue;
-      layout.members.push_back(member);
-      if (!block.is_sparse() && (layout.lanes.empty() || layout.lanes.back() != member.lane)) {
-        layout.lanes.push_back(member.lane);
-      }
+      layout.add(member);
     }
     if (layout.members.empty()) continue;
     cells_per_row_ += layout.additions_per_row();
     cells_in_use_ += layout.cells_in_use();
+    if (pool_.size() > 1) slices_.push_back(layout.slices());
     layouts_.push_back(std::move(layout));
   }
 }
@@ -125,10 +124,36 @@ NodeSearch::Plan NodeSearch::plan(std::span<const SearchJob> jobs) {
   }
   shared_.clear();
   for (const Piece& piece : pieces_) {
-    if (piece.part) shared_.push_back(&piece);
+    if (piece.part) shared_.push_back(piece);
   }
   std::ranges::stable_sort(shared_, {}, &Piece::layout);  // one block's rows at a time in cache
+  if (pool_.size() > 1 && team_.is_alone()) slice_large_pieces(work);
   return work;
+}
+
+void NodeSearch::slice_large_pieces(Plan& plan) {
+  if (pieces_.size() > 2 * pool_.size()) return;
+  // Adding a part that another core wrote costs about as much as scanning it.
+  const size_t parts = std::min(partition_.shards(), pool_.size());
+  const auto work_of = [&](const Piece& piece) {
+    const size_t cells = piece.layout->cells_in_use(), rows = partition_.size(piece.source);
+    return 3 * cells + (piece.part ? parts * cells : rows * piece.layout->additions_per_row());
+  };
+  size_t total = 0;
+  for (const Piece& piece : pieces_) total += work_of(piece);
+  plan.rest = std::max(plan.rest, total / 2);
+  std::vector<Piece> sliced;
+  for (const Piece& piece : pieces_) {
+    // Without parts, every slice has to read the rows again.
+    if (work_of(piece) * pool_.size() <= total * (piece.part ? 1 : 2)) {
+      sliced.push_back(piece);
+      continue;
+    }
+    for (const PickedBlock& slice : slices_[piece.layout - layouts_.data()]) {
+      sliced.emplace_back(piece).layout = &slice;
+    }
+  }
+  pieces_ = std::move(sliced);
 }
 
 template <class Width>
@@ -141,11 +166,11 @@ void NodeSearch::add_shard(size_t shard, Worker& worker) {
   if (!std::exchange(worker.has_parts, true)) {
     const size_t words = part_cells_ * kMaxWordsPerCell;
     if (worker.parts.size() < words) worker.parts = Buffer<Word>(2 * words);
-    for (const Piece* piece : shared_) part_of<Width>(*piece, worker).clear();
+    for (const Piece& piece : shared_) part_of<Width>(piece, worker).clear();
   }
-  for (const Piece* piece : shared_) {
-    part_of<Width>(*piece, worker)
-        .add_rows(partition_.rows(piece->source, shard), gradients_.cells<Width>());
+  for (const Piece& piece : shared_) {
+    part_of<Width>(piece, worker)
+        .add_rows(partition_.rows(piece.source, shard), gradients_.cells<Width>());
   }
 }
 

@@ -95,6 +95,7 @@ class NodeSearch {
   size_t running_cells() const;
   uint32_t source_of(const SearchJob& job) const;
   Plan plan(std::span<const SearchJob> jobs);
+  void slice_large_pieces(Plan& plan);
   template <class Width>
   void run(Plan plan, const Penalties& penalties);
   template <class Width>
@@ -118,9 +119,10 @@ class NodeSearch {
   ThreadPool& pool_;
 
   std::vector<PickedBlock> layouts_;
+  std::vector<std::vector<PickedBlock>> slices_;  // per layout
   size_t cells_per_row_ = 0, cells_in_use_ = 0, largest_block_ = 0;
   std::vector<Piece> pieces_;
-  std::vector<const Piece*> shared_;
+  std::vector<Piece> shared_;
   size_t part_cells_ = 0;
   std::vector<Worker> workers_;
   std::vector<Word> exchanged_;  // the packed sums of each job
