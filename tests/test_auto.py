@@ -320,6 +320,29 @@ def test_the_model_keeps_to_its_size(monkeypatch):
     assert rmse(model, X_test, y_test) < 0.45
 
 
+def test_members_side_by_side_stop_where_they_would_in_turn(monkeypatch):
+    """A callback makes them take one round at a time."""
+    X, y = numeric(1000)
+    whole = BoostRegressor(learning_rate=0.05, n_jobs=8).fit(X, y)
+    monkeypatch.setattr(auto.Tuner, "choose", lambda *_: whole.choices_)
+    monkeypatch.setattr(auto, "_most_nodes", lambda _: whole._forest.node_count // 8)
+    unwatched, watched = (
+        BoostRegressor(learning_rate=0.05, n_jobs=8).fit(X, y, callbacks=callbacks)
+        for callbacks in (None, [TimeBudget(1e6)])
+    )
+    assert len(chosen(whole)) > 1
+    assert 32 < len(unwatched.trees_) < len(whole.trees_)
+    assert fingerprint(unwatched) == fingerprint(watched)
+
+
+@pytest.mark.parametrize("table", [numeric(600, classes=2), numeric(600, classes=3), paired(900)])
+def test_trials_side_by_side_find_what_they_would_in_turn(table):
+    kind = BoostRegressor if len(set(table[1])) > 3 else BoostClassifier
+    one, many = (kind(n_jobs=n, cv=2).fit(*table) for n in (1, 12))
+    assert one.choices_ == many.choices_
+    assert fingerprint(one) == fingerprint(many)
+
+
 def test_saved_choices(tmp_path):
     model = BoostRegressor(cv=TimeSeriesSplit(2)).fit(*mixed(200))
     model.save(tmp_path / "model")

@@ -8,9 +8,6 @@
 namespace pyboost {
 namespace {
 
-// Independent sources of randomness.
-enum Draw { kFolds, kRows, kColumns, kPairs };
-
 const Task& checked(const Task& task) {
   check_dataset(task.training, task.loss);
   check_columns(task.training.table, {}, task.levels.size());
@@ -56,39 +53,42 @@ Booster::Validation::Validation(const Dataset& data, const BinnedTraining& train
       scores(data, forest.start, pool),
       leaf_of_row(data.rows()) {}
 
-void Booster::Validation::add(const GrownTree& grown) {
+void Booster::Validation::add(const GrownTree& grown, ThreadPool& pool) {
   partition.reset();
   partition.finish(grown.rules, leaf_of_row.span());
-  scores.add(grown.tree, leaf_of_row.span());
+  scores.add(grown.tree, leaf_of_row.span(), pool);
+}
+
+Booster::Apart::Apart(const Booster& booster, size_t threads)
+    : pool(threads),
+      learner(booster.task_.settings, booster.task_.training, booster.task_.loss, booster.binned_,
+              pool) {
+  learner.copy_scale(booster.learner_);
 }
 
 Booster::Booster(const Task& task, ThreadPool& pool)
     : task_(checked(task)),
-      settings_(task.settings),
+      members_(task.members.empty() ? std::span(&task.settings, 1) : task.members),
       pool_(pool),
-      random_(task.settings.seed),
       tamed_weights_(task.training.weights.tamed()),
       binned_(bin_training(task.settings, task.loss, ordinary(), task.levels,
-                           random_.branch(kFolds), task.earlier != nullptr, pool)),
+                           Random(task.settings.seed).branch(kFolds), task.earlier != nullptr,
+                           pool)),
       forest_(first_forest()),
-      scores_(task.training, forest_.start, pool),
-      gradients_(task.training, task.loss, scores_.values()),
-      sampler_(settings_, task.training, task.loss.outputs()),
-      grower_(settings_, task.training, binned_, gradients_, task.loss.outputs(), pool),
-      values_(settings_, task.training, task.loss, binned_.features, scores_, pool),
-      linear_(binned_, pool) {
+      learner_(task.settings, task.training, task.loss, binned_, pool),
+      linear_(binned_, pool),
+      turns_(members_, 0) {
+  Scores& scores = scores_.emplace_back(task.training, forest_.start, pool);
   if (std::ranges::any_of(task.members, &Settings::has_linear_start)) {
-    linear_.fit(task.settings, task.loss, ordinary(), scores_.values());
+    linear_.fit(task.settings, task.loss, ordinary(), scores.values());
+    turns_ = Turns(members_, linear_.rounds());
   }
   for (const Dataset& data : task.validation) {
     check_columns(data.table, forest_.features, forest_.width);
     watched_.emplace_back(data, binned_, forest_, pool);
   }
-  if (!forest_.trees.empty()) {
-    catch_up();
-  } else if (!task.members.empty()) {
-    members_.emplace(task.members, scores_, linear_.rounds());
-  }
+  if (!forest_.trees.empty()) catch_up();
+  while (scores_.size() < members_.size()) scores_.push_back(scores);
 }
 
 Dataset Booster::ordinary() const {
@@ -116,7 +116,7 @@ Forest Booster::first_forest() {
 // Adds the earlier trees to the scores. Where they test a statistic that this table gives too, its
 // rows get the values that leave out their own targets, as they did then.
 void Booster::catch_up() {
-  start_round(0);  // the first round's gradients set the scale that later ones are judged by
+  learner_.find_scale(task_.settings, scores_.front());
   node_count_ = forest_.node_count();
   std::vector<std::vector<double>> overrides(forest_.features.size());
   for (size_t i = 0; i < binned_.overrides.size(); ++i)
@@ -128,41 +128,28 @@ void Booster::catch_up() {
     whole.add_to({task_.validation[set].table, forest_.features}, watched_[set].scores.values(),
                  pool_);
   }
-  if (task_.members.empty()) return whole.add_to(training, scores_.values(), pool_);
+  if (task_.members.empty()) return whole.add_to(training, scores_.front().values(), pool_);
 
   const size_t shared = std::min(task_.first_round, rounds);
-  Scorer(forest_, {0, shared}).add_to(training, scores_.values(), pool_);
-  members_.emplace(task_.members, scores_, linear_.rounds());
+  Scorer(forest_, {0, shared}).add_to(training, scores_.front().values(), pool_);
+  while (scores_.size() < members_.size()) scores_.push_back(scores_.front());
   std::vector<Forest> own(task_.members.size(),
                           {forest_.width, forest_.features, forest_.start, {}});
   for (auto tree = forest_.trees.begin() + shared * forest_.outputs();
        tree < forest_.trees.end();) {
-    std::vector<Tree>& trees = own[members_->next_turn()].trees;
+    std::vector<Tree>& trees = own[turns_.next()].trees;
     for (size_t k = 0; k < forest_.outputs(); ++k) trees.emplace_back(*tree++).scale = 1;
   }
   for (size_t member = 0; member < own.size(); ++member) {
-    members_->bring_in(member);
-    Scorer(own[member], {0, own[member].rounds()}).add_to(training, scores_.values(), pool_);
+    Scorer(own[member], {0, own[member].rounds()})
+        .add_to(training, scores_[member].values(), pool_);
   }
 }
 
-RowSample Booster::start_round(size_t round) {
-  task_.loss.prepare(task_.training, scores_.values(), random_.branch(kPairs).branch(round), pool_);
-  const RowSample sample = sampler_.draw(random_.branch(kRows).branch(round), gradients_, pool_);
-  gradients_.start_round(sample, pool_);
-  return sample;
-}
-
-void Booster::next_turn() {
-  settings_ = task_.members[members_->next_turn()];
-  gradients_.watch(scores_.values());
-}
-
-void Booster::keep(GrownTree& grown, std::span<const uint32_t> leaf_of_row) {
+void Booster::keep(GrownTree& grown, const Settings& member) {
   node_count_ += grown.tree.nodes.size();
-  scores_.add(grown.tree, leaf_of_row);
-  grown.tree.scale = settings_.weight;
-  for (Validation& set : watched_) set.add(grown);
+  grown.tree.scale = member.weight;
+  for (Validation& set : watched_) set.add(grown, pool_);
   for (Node& node : forest_.trees.emplace_back(grown.tree).nodes) {
     if (!places_.empty() && !node.is_leaf()) node.feature = places_[node.feature];
   }
@@ -170,19 +157,55 @@ void Booster::keep(GrownTree& grown, std::span<const uint32_t> leaf_of_row) {
 
 void Booster::add_round(double learning_rate) {
   pool_.checkpoint();
-  const size_t round = forest_.rounds();
-  if (members_) next_turn();
-  learning_rate *= settings_.rate_factor;
-  if (round < linear_.rounds()) {
-    if (round == 0) start_round(0);  // as in `catch_up`
-    return linear_.emit(round, learning_rate, std::bind_front(&Booster::keep, this));
+  const size_t round = forest_.rounds(), turn = turns_.next();
+  const Settings& member = members_[turn];
+  Scores& scores = scores_[turn];
+  if (round >= linear_.rounds()) {
+    return learner_.take_round(round, member, learning_rate, scores,
+                               [&](GrownTree& grown, auto) { keep(grown, member); });
   }
-  const RowSample sample = start_round(round);
-  grower_.grow(sample.mask, random_.branch(kColumns).branch(round),
-               [&](GrownTree& grown, std::span<const uint32_t> leaves) {
-                 values_.set(grown, leaves, learning_rate);
-                 keep(grown, leaves);
-               });
+  if (round == 0) learner_.find_scale(member, scores);
+  linear_.emit(round, learning_rate * member.rate_factor, [&](GrownTree& grown, auto leaves) {
+    scores.add(grown.tree, leaves, pool_);
+    keep(grown, member);
+  });
+}
+
+bool Booster::members_can_part() const {
+  const Dataset& data = task_.training;
+  return forest_.rounds() >= linear_.rounds() && learner_.has_scale() && data.team().is_alone() &&
+         !task_.loss.is_prepared() && task_.loss.outputs() < pool_.size() &&
+         whole_trees_are_faster(data.rows(), binned_.features.size(), members_.size(),
+                                pool_.size());
+}
+
+// A small table's trees have too little work to share, so each member grows its own meanwhile.
+void Booster::add_rounds_apart(size_t rounds, double learning_rate) {
+  while (apart_.size() < members_.size())
+    apart_.emplace_back(*this, std::max<size_t>(pool_.size() / members_.size(), 1));
+  std::vector<size_t> turns(rounds);
+  std::ranges::generate(turns, [&] { return turns_.next(); });
+  std::vector<std::vector<GrownTree>> trees(rounds);
+  pool_.run(members_.size(), SIZE_MAX / 2, [&](size_t member, size_t) {
+    for (size_t i = 0; i < rounds; ++i) {
+      if (turns[i] != member) continue;
+      pool_.checkpoint();
+      apart_[member].learner.take_round(
+          forest_.rounds() + i, members_[member], learning_rate, scores_[member],
+          [&](GrownTree& grown, auto) { trees[i].push_back(std::move(grown)); });
+    }
+  });
+  for (size_t i = 0; i < rounds; ++i) {
+    for (GrownTree& grown : trees[i]) keep(grown, members_[turns[i]]);
+  }
+}
+
+void Booster::add_rounds(size_t rounds, double learning_rate) {
+  for (; rounds > 0; --rounds) {
+    if (rounds > members_.size() && members_can_part())
+      return add_rounds_apart(rounds, learning_rate);
+    add_round(learning_rate);
+  }
 }
 
 std::vector<std::vector<double>> Booster::evaluate(std::span<const Metric> metrics) const {

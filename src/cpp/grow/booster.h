@@ -5,11 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "grow/leaf_values.h"
+#include "grow/learner.h"
 #include "grow/linear_start.h"
-#include "grow/members.h"
-#include "grow/round_grower.h"
-#include "grow/row_sampler.h"
+#include "grow/turns.h"
 #include "loss/metrics.h"
 #include "model/forest.h"
 
@@ -38,7 +36,7 @@ class Booster {
   Booster(const Task& task, ThreadPool& pool);
   Booster(const Booster&) = delete;
 
-  void add_round(double learning_rate);
+  void add_rounds(size_t rounds, double learning_rate);
 
   const Forest& forest() const { return forest_; }
   size_t node_count() const { return node_count_; }
@@ -55,7 +53,7 @@ class Booster {
   struct Validation {
     Validation(const Dataset& data, const BinnedTraining& training, const Forest& forest,
                ThreadPool& pool);
-    void add(const GrownTree& grown);
+    void add(const GrownTree& grown, ThreadPool& pool);
 
     BinnedColumns columns;
     RowPartition partition;
@@ -63,28 +61,34 @@ class Booster {
     Buffer<uint32_t> leaf_of_row;
   };
 
+  // A member's own threads and working memory, for growing beside the others.
+  struct Apart {
+    Apart(const Booster& booster, size_t threads);
+
+    ThreadPool pool;
+    Learner learner;
+  };
+
   Dataset ordinary() const;
   Forest first_forest();
   void catch_up();
-  void next_turn();
-  RowSample start_round(size_t round);
-  void keep(GrownTree& grown, std::span<const uint32_t> leaf_of_row);
+  void add_round(double learning_rate);
+  bool members_can_part() const;
+  void add_rounds_apart(size_t rounds, double learning_rate);
+  void keep(GrownTree& grown, const Settings& member);
 
   Task task_;
-  Settings settings_;  // of the round in hand
+  std::span<const Settings> members_;  // a plain fit has one
   ThreadPool& pool_;
-  Random random_;
   std::optional<std::vector<double>> tamed_weights_;
   BinnedTraining binned_;
   std::vector<int32_t> places_;  // of the binned features, among the forest's
   Forest forest_;
-  Scores scores_;
-  Gradients gradients_;
-  RowSampler sampler_;
-  RoundGrower grower_;
-  LeafValues values_;
+  std::deque<Scores> scores_;  // per member
+  Learner learner_;
+  std::deque<Apart> apart_;
   LinearStart linear_;
-  std::optional<Members> members_;
+  Turns turns_;
   std::deque<Validation> watched_;
   size_t node_count_ = 0;
 };

@@ -44,10 +44,9 @@ double Magnitudes::typical() const {
   return nonzero == 0 ? 0 : std::ldexp(1.0, static_cast<int>(exponent_sum / nonzero) - 1022);
 }
 
-Gradients::Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores)
+Gradients::Gradients(const Dataset& data, const Loss& loss)
     : data_(data),
       loss_(loss),
-      scores_(scores),
       outputs_(loss.outputs()),
       stored_(outputs_ > 1 || data.rows() <= kMaxCachedRows ? 2 * outputs_ * data.rows() : 0),
       totals_(2 * outputs_),

@@ -44,9 +44,9 @@ struct RowSample {
 
 class Gradients {
  public:
-  // `scores` holds one output's rows after another's.
-  Gradients(const Dataset& data, const Loss& loss, std::span<const double> scores);
+  Gradients(const Dataset& data, const Loss& loss);
 
+  // `scores` holds one output's rows after another's.
   void watch(std::span<const double> scores) { scores_ = scores; }
 
   // Rows outside `sample` get zeros.
@@ -61,6 +61,8 @@ class Gradients {
   double first_typical(size_t output, Order order) const {
     return first_typical_[order * outputs_ + output];
   }
+  bool has_first_typicals() const { return std::ranges::min(first_typical_) > 0; }
+  void copy_first_typicals(const Gradients& other) { first_typical_ = other.first_typical_; }
 
  private:
   void add_up_magnitudes();

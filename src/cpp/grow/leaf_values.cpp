@@ -31,7 +31,8 @@ void smooth(Tree& tree, double parent_weight) {
 
 }  // namespace
 
-void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row) {
+void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row,
+                           const Scores& scores) {
   std::vector<Node>& nodes = grown.tree.nodes;
   std::vector<RealSums>& sums = grown.sums;
   for (size_t index = nodes.size(); index-- > 0;) {
@@ -46,7 +47,7 @@ void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_r
     if (curvature > 0) node.value = -shrink(sums[index].g, settings_.reg_alpha) / curvature;
   }
   if (loss_.refits_leaves()) {
-    const std::vector<double> steps = refit_.steps(grown.tree, leaf_of_row, scores_.values());
+    const std::vector<double> steps = refit_.steps(grown.tree, leaf_of_row, scores.values());
     for (size_t index = 0; index < nodes.size(); ++index) {
       nodes[index].value = std::isnan(steps[index]) ? 0 : steps[index];
     }
@@ -63,7 +64,8 @@ void LeafValues::set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_r
   }
 }
 
-void LeafValues::cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_row) const {
+void LeafValues::cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_row,
+                                const Scores& scores) const {
   const double trusted = loss_.trusted_step();
   std::vector<uint8_t> is_doubtful;  // per node; empty while no leaf is
   for (size_t index = 0; index < tree.nodes.size(); ++index) {
@@ -82,7 +84,7 @@ void LeafValues::cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_ro
   }
   if (is_doubtful.empty()) return;
 
-  const std::vector<double> changes = scores_.loss_changes(tree, leaf_of_row, is_doubtful, loss_);
+  const std::vector<double> changes = scores.loss_changes(tree, leaf_of_row, is_doubtful, loss_);
   for (size_t index = 0; index < tree.nodes.size(); ++index) {
     double& value = tree.nodes[index].value;
     if (!(changes[index] <= 0)) value = std::copysign(trusted, value);
@@ -104,13 +106,13 @@ void LeafValues::make_monotone(Tree& tree) const {
   }
 }
 
-void LeafValues::set(GrownTree& grown, std::span<const uint32_t> leaf_of_row,
+void LeafValues::set(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Scores& scores,
                      double learning_rate) {
-  set_steps(grown, leaf_of_row);
+  set_steps(grown, leaf_of_row, scores);
   const double limit = settings_.max_delta_step > 0 ? settings_.max_delta_step : kInfinity;
   for (Node& node : grown.tree.nodes)
     node.value = std::clamp(node.value, -limit, limit) * learning_rate;
-  cut_long_steps(grown.tree, leaf_of_row);
+  cut_long_steps(grown.tree, leaf_of_row, scores);
   if (!settings_.monotone.empty()) make_monotone(grown.tree);
 }
 

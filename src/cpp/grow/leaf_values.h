@@ -17,24 +17,21 @@ namespace pyboost {
 class LeafValues {
  public:
   LeafValues(const Settings& settings, const Dataset& data, const Loss& loss,
-             std::span<const Feature> features, const Scores& scores, ThreadPool& pool)
-      : settings_(settings),
-        loss_(loss),
-        features_(features),
-        scores_(scores),
-        refit_(data, loss, pool) {}
+             std::span<const Feature> features, ThreadPool& pool)
+      : settings_(settings), loss_(loss), features_(features), refit_(data, loss, pool) {}
 
-  void set(GrownTree& grown, std::span<const uint32_t> leaf_of_row, double learning_rate);
+  void set(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Scores& scores,
+           double learning_rate);
 
  private:
-  void set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row);
-  void cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_row) const;
+  void set_steps(GrownTree& grown, std::span<const uint32_t> leaf_of_row, const Scores& scores);
+  void cut_long_steps(Tree& tree, std::span<const uint32_t> leaf_of_row,
+                      const Scores& scores) const;
   void make_monotone(Tree& tree) const;
 
   const Settings& settings_;
   const Loss& loss_;
   std::span<const Feature> features_;
-  const Scores& scores_;
   LeafRefit refit_;
 };
 

@@ -250,7 +250,8 @@ std::vector<std::vector<Effect>> fit_linear(const Settings& settings, const Loss
   std::vector<Vector> coefficients, steps(designs.size());
   for (const Design& design : designs) coefficients.emplace_back(design.size());
   Vector scores(start.begin(), start.end());
-  Gradients gradients(data, loss, scores);
+  Gradients gradients(data, loss);
+  gradients.watch(scores);
   const auto measure = [&](const Vector& values) {
     const bool is_tame = std::ranges::all_of(values, [](double v) { return std::abs(v) < 1e120; });
     return !data.team().any(!is_tame)

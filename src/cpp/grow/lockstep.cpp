@@ -39,10 +39,12 @@ Lockstep::Lockstep(std::span<const Task> tasks, size_t threads, std::function<vo
 std::vector<std::vector<std::vector<double>>> Lockstep::add_rounds(
     size_t rounds, double learning_rate, std::span<const Metric> metrics) {
   std::vector<std::vector<std::vector<double>>> values(boosters_.size());
-  for (size_t round = 1; round <= rounds; ++round) {
+  // A booster on a thread of its own hears that it should stop only between steps.
+  const size_t step = own_pools_.empty() ? rounds : 1;
+  for (size_t done = step; done <= rounds && rounds > 0; done += step) {
     for_each([&](size_t index, ThreadPool&) {
-      boosters_[index]->add_round(learning_rate);
-      if (round == rounds) values[index] = boosters_[index]->evaluate(metrics);
+      boosters_[index]->add_rounds(step, learning_rate);
+      if (done == rounds) values[index] = boosters_[index]->evaluate(metrics);
     });
   }
   return values;

@@ -5,16 +5,20 @@
 namespace pyboost {
 
 Scores::Scores(const Dataset& data, std::span<const double> start, ThreadPool& pool)
-    : data_(data), pool_(pool), values_(start.size() * data.rows()) {
+    : data_(data), values_(start.size() * data.rows()) {
   data.fill_scores(start, values_.data(), pool);
 }
 
-void Scores::add(const Tree& tree, std::span<const uint32_t> leaf_of_row) {
+Scores::Scores(const Scores& other) : data_(other.data_), values_(other.values_.size()) {
+  std::ranges::copy(other.values(), values_.data());
+}
+
+void Scores::add(const Tree& tree, std::span<const uint32_t> leaf_of_row, ThreadPool& pool) {
   double* scores = &values_[tree.output * data_.rows()];
   const uint32_t* leaves = leaf_of_row.data();
   const double scale = tree.scale;
   const Node* nodes = tree.nodes.data();
-  pool_.run_chunks(data_.rows(), 4 * kChunkRows, 1, [=](Range rows, size_t) {
+  pool.run_chunks(data_.rows(), 4 * kChunkRows, 1, [=](Range rows, size_t) {
 #pragma GCC unroll 4
     for (size_t row = rows.begin; row < rows.end; ++row)
       scores[row] += scale * nodes[leaves[row]].value;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <utility>
 
 #include "loss/loss.h"
 #include "model/tree.h"
@@ -13,15 +12,12 @@ namespace pyboost {
 class Scores {
  public:
   Scores(const Dataset& data, std::span<const double> start, ThreadPool& pool);
+  Scores(const Scores& other);
 
   std::span<const double> values() const { return values_.span(); }
   std::span<double> values() { return values_.span(); }
 
-  Buffer<double> exchange(Buffer<double> values) {
-    return std::exchange(values_, std::move(values));
-  }
-
-  void add(const Tree& tree, std::span<const uint32_t> leaf_of_row);
+  void add(const Tree& tree, std::span<const uint32_t> leaf_of_row, ThreadPool& pool);
 
   // Per node: how adding `tree` would change the loss of its rows, for the `wanted` leaves.
   std::vector<double> loss_changes(const Tree& tree, std::span<const uint32_t> leaf_of_row,
@@ -29,7 +25,6 @@ class Scores {
 
  private:
   const Dataset& data_;
-  ThreadPool& pool_;
   Buffer<double> values_;
 };
 

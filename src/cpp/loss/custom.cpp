@@ -109,6 +109,8 @@ class FromFunction : public Custom {
   FromFunction(GradientFunction function, std::shared_ptr<Loss> usual)
       : Custom(std::move(usual)), function_(std::move(function)) {}
 
+  bool is_prepared() const override { return true; }
+
   void prepare(const Dataset& data, std::span<const double> scores, Random, ThreadPool&) override {
     const std::span<double> room = found_.room(outputs(), data.rows());
     function_(scores, room);

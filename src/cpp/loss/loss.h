@@ -65,6 +65,8 @@ class Loss {
 
   // Called with all the scores before `gradients`, for a loss that must see rows together.
   virtual void prepare(const Dataset&, std::span<const double> /*scores*/, Random, ThreadPool&) {}
+  // Such a loss serves one round at a time.
+  virtual bool is_prepared() const { return needs_queries(); }
 
   virtual void gradients(Chunk chunk, ByOutput<double> g, ByOutput<double> h) const = 0;
 

@@ -5,13 +5,16 @@ smaller steps. The model is their weighted mean.
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from pyboost._intake.schema import Schema
 from pyboost._training.job import Job
+from pyboost._training.judge import Judge
 from pyboost._training.loop import Loop
+from pyboost._training.metrics import BuiltInMetric
 from pyboost._training.recipe import Recipe
 from pyboost._training.search import Candidate, Findings, Search, is_past
 from pyboost._training.settings import checked_settings, given_settings
@@ -22,6 +25,7 @@ Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
 
 _LEAST_STEP, _PLANNED_ROUNDS, _MOST_ROUNDS = 0.008, 1500, 20_000
 _VOTES, _TRIAL_ROUNDS = 6, 160
+_SMALL_CELLS, _MOST_AT_ONCE = 4_000_000, 4
 _MOST_EFFORT = 2  # a large table repays more rounds
 _STRETCH = 1.2  # more rows and smaller steps both put overfitting off
 _PLANNED_SHARE = 0.75  # of the nodes allowed; trees are larger than in the trials, on more rows
@@ -76,6 +80,7 @@ class Tuner:
             most_nodes=nodes / _STRETCH,
             deadline=self.began + budget / 2,
             reporters=[c for c in self.callbacks if isinstance(c, _Reporter)],
+            most_at_once=self._trials_at_once(folds, judge),
         )
         may_pair = job.settings["interaction_groups"] is None and job.earlier is None
         findings = search.run(self._candidates(job, rows, row_hessian), may_pair)
@@ -95,6 +100,22 @@ class Tuner:
             "pairs": [(self._names[a], self._names[b]) for a, b in findings.pairs],
             "shapes": shapes,
         }
+
+    def _trials_at_once(self, folds: Sequence[Job], judge: Judge) -> int:
+        """A small table's folds cannot keep many threads busy, so several trials share them."""
+        table = folds[0].training[0]
+        can_overlap = (
+            table.rows * table.width * judge.loss.outputs <= _SMALL_CELLS
+            and judge.rows.team.is_alone
+            # Users' functions and ranking losses serve one caller at a time.
+            and self.recipe.objective.custom is None
+            and isinstance(judge.metric, BuiltInMetric)
+            and judge.rows.queries is None
+            # Any other thread may outlive it, and then Python would start no more.
+            and threading.current_thread() is threading.main_thread()
+        )
+        spare: int = self.recipe.settings["threads"] // len(folds)
+        return min(spare, _MOST_AT_ONCE) if can_overlap else 1
 
     def _candidates(self, job: Job, rows: float, row_hessian: float) -> list[Candidate]:
         allows_linear = (

@@ -1,5 +1,6 @@
 """Takes the rounds of one booster, or of several in step, and watches their validation metrics."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from pyboost._settings import amount
 from pyboost._training.job import Job, open_trainer
 from pyboost._training.metrics import BuiltInMetric, Metric
 from pyboost.callbacks import Callback, Checkpoint, History, Progress, TimeBudget
+
+_FIRST_BATCH, _LARGEST_BATCH = 32, 256
 
 
 class Trainer(Protocol):
@@ -64,7 +67,7 @@ class Loop:
                     raise TypeError("cross-validation has a model for each fold, and no single one")
                 return snapshot(trainer.forest(0, self.first_round + self._done))
 
-            if callbacks or self.history or self.most_nodes:
+            if callbacks or self.history:
                 first = self.first_round + self._done
                 self._watch(
                     trainer,
@@ -79,8 +82,7 @@ class Loop:
                     ),
                 )
             else:
-                trainer.add_rounds(self.rounds - self._done, self.learning_rate)
-                self._done = self.rounds
+                self._run_unwatched(trainer)
             kept = self.first_round + self._done
             return [trainer.forest(index, kept) for index in range(len(self.jobs))]
 
@@ -105,6 +107,21 @@ class Loop:
         # A linear start is sound only as a whole.
         if index < self._linear_rounds or (value > best if metric.is_maximised else value < best):
             self._best = index
+
+    def _run_unwatched(self, trainer: Trainer) -> None:
+        """Rounds come in batches, within which the core can grow several members at once."""
+        limit = self.most_nodes or math.inf
+        batch = _FIRST_BATCH if self.most_nodes else self.rounds
+        while self._done < self.rounds and (nodes := trainer.node_count()) < limit:
+            batch = min(batch, self.rounds - self._done)
+            trainer.add_rounds(batch, self.learning_rate)
+            self._done += batch
+            rounds_left = (limit - nodes) / (trainer.node_count() - nodes) * batch - batch
+            batch = int(min(max(rounds_left, 1), _LARGEST_BATCH))
+        if trainer.node_count() > limit:  # it ends with the round that reached the limit
+            forest = trainer.forest(0, self.first_round + self._done)
+            by_round = forest.all_nodes()[1].reshape(forest.rounds, -1).sum(axis=1)
+            self._done = int(by_round.cumsum().searchsorted(limit)) + 1 - self.first_round
 
     def _watch(self, trainer: Trainer, callbacks: Sequence[Callback], progress: Progress) -> None:
         # Checkpoints come last, so that they hold what the others decided.

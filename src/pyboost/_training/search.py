@@ -1,10 +1,12 @@
 """The self-tuning fit's search: it tries each shape of tree on folds, and weighs them."""
 
 import math
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -70,37 +72,60 @@ class Search:
     most_nodes: float  # for all the trials that get a weight
     deadline: float
     reporters: Sequence[_Reporter]
+    most_at_once: int  # trials
+    _has_failed: threading.Event = field(default_factory=threading.Event)
 
     def run(self, candidates: list[Candidate], may_pair: bool) -> Findings:
         pairs: Pairs = []
-        first = self._try(candidates[0], pairs)
-        if may_pair and not self._is_late() and (likely := self._pairs(first.gains)):
-            paired = self._try(candidates[0], likely)
-            # Pairs make a model larger and slower, so a tie is not enough.
-            if self.judge.sign * (first.score - paired.score) > 0.003 * abs(first.score):
-                first, pairs = paired, likely
-        others = (self._try(other, pairs) for other in candidates[1:] if not self._is_late())
-        trials = [first, *others]
+        trials: list[Trial] = []
+        if may_pair and max(self.folds[0].level_counts) > _core.MAX_SUBSET_LEVELS:
+            trials = self._try_each(candidates[:1], pairs)
+            if not self._is_late() and (likely := self._pairs(trials[0].gains)):
+                first, paired = trials[0], self._try_each(candidates[:1], likely)[0]
+                # Pairs make a model larger and slower, so a tie is not enough.
+                if self.judge.sign * (first.score - paired.score) > 0.003 * abs(first.score):
+                    trials, pairs = [paired], likely
+        trials += self._try_each(candidates[len(trials) :], pairs, may_skip=bool(trials))
         weights, scores = self._weigh(trials)
         return Findings(trials, weights, self.judge.value(scores), pairs)
 
     def _is_late(self) -> bool:
-        return is_past(self.deadline, self.judge.rows.team)
+        return self._has_failed.is_set() or is_past(self.deadline, self.judge.rows.team)
 
     def _scores(self, trainer: _core.Trainer) -> Floats:
         outputs = self.folds[0].loss.outputs
         by_fold = (trainer.validation_scores(fold, 0) for fold in range(len(self.folds)))
         return np.hstack([scores.reshape(outputs, -1) for scores in by_fold])
 
-    def _try(self, candidate: Candidate, pairs: Pairs) -> Trial:
+    def _try_each(
+        self, candidates: list[Candidate], pairs: Pairs, may_skip: bool = False
+    ) -> list[Trial]:
+        """Once it is late, it skips all but the first, or with `may_skip`, that too."""
+        at_once = max(min(self.most_at_once, len(candidates)), 1)
+
+        def attempt(candidate: Candidate) -> Trial | None:
+            if (may_skip or candidate is not candidates[0]) and self._is_late():
+                return None
+            return self._try(candidate, pairs, self.threads // at_once)
+
+        trials = []
+        with ThreadPoolExecutor(at_once) as pool:
+            try:
+                for trial in filter(None, (pool.map if at_once > 1 else map)(attempt, candidates)):
+                    trials.append(trial)
+                    name = trial.candidate.name + ", with pairs" * bool(pairs)
+                    for reporter in self.reporters:
+                        reporter.after_trial(name, f"held-out-{self.judge.name}:{trial.score:.6g}")
+            except BaseException:
+                self._has_failed.set()
+                raise
+        return trials
+
+    def _try(self, candidate: Candidate, pairs: Pairs, threads: int) -> Trial:
         own = {"members": [candidate.settings]} | ({"pairs": pairs} if pairs else {})
         jobs = [replace(job, settings=job.settings | own) for job in self.folds]
-        with closing(open_trainer(jobs, [], self.threads)) as trainer:
-            best = replace(self._boost(trainer, candidate), gains=trainer.gain_by_column())
-        for reporter in self.reporters:
-            name = candidate.name + ", with pairs" * bool(pairs)
-            reporter.after_trial(name, f"held-out-{self.judge.name}:{best.score:.6g}")
-        return best
+        with closing(open_trainer(jobs, [], threads)) as trainer:
+            return replace(self._boost(trainer, candidate), gains=trainer.gain_by_column())
 
     def _boost(self, trainer: _core.Trainer, candidate: Candidate) -> Trial:
         self.judge.set_out_from(self._scores(trainer))
