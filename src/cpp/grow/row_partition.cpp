@@ -1,12 +1,7 @@
 #include "grow/row_partition.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
 
 namespace pyboost {
 namespace {
@@ -43,49 +38,6 @@ void for_each_side(const BinnedColumn& column, const Rule rule, std::span<const 
     visit(row, entry != end && *entry == row ? rule.goes_right(bins[entry - first]) : zero_side);
   }
 }
-
-// Rows that go left are packed at the front of their stretch, and the others in `spare`.
-struct Sides {
-  size_t left = 0, right = 0;
-};
-
-#ifdef __x86_64__
-// The bins of rising rows, side by side. Plain loads beat a gather instruction.
-__attribute__((noinline)) const uint8_t* fetch(const uint8_t* bins, const Row* rows, size_t count,
-                                               uint8_t* space) {
-  if (rows[count - 1] - rows[0] == count - 1) return bins + rows[0];
-#pragma GCC unroll 8
-  for (size_t i = 0; i < count; ++i) space[i] = bins[rows[i]];
-  return space;
-}
-
-// Takes whole groups of 16 rows. A full store never passes the rows already read.
-PYBOOST_AVX512 Sides divide_avx512(const uint8_t* bins, const Rule& rule, std::span<Row> rows,
-                                   Row* spare) {
-  constexpr size_t kBatch = 256;
-  const __m512i right_bins = _mm512_maskz_loadu_epi32(0xff, rule.right_bins.data());
-  const __m512i one = _mm512_set1_epi32(1);
-  size_t left = 0, right = 0;
-  while (const size_t count = std::min(kBatch, (rows.size() - left - right) / 16 * 16)) {
-    const Row* batch = rows.data() + left + right;
-    alignas(64) uint8_t fetched[kBatch];
-    const uint8_t* batch_bins = fetch(bins, batch, count, fetched);
-    for (size_t i = 0; i < count; i += 16) {
-      const __m512i group = _mm512_loadu_si512(batch + i);
-      const __m512i bin = _mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_epi8(batch_bins + i));
-      const __m512i word = _mm512_maskz_permutexvar_epi32(
-          0xffff, _mm512_maskz_srli_epi32(0xffff, bin, 5), right_bins);
-      const __mmask16 side =
-          _mm512_test_epi32_mask(_mm512_maskz_rorv_epi32(0xffff, word, bin), one);
-      _mm512_storeu_si512(rows.data() + left, _mm512_maskz_compress_epi32(~side, group));
-      _mm512_storeu_si512(spare + right, _mm512_maskz_compress_epi32(side, group));
-      right += std::popcount(side);
-      left += 16 - std::popcount(side);
-    }
-  }
-  return {left, right};
-}
-#endif
 
 }  // namespace
 
@@ -138,12 +90,8 @@ size_t RowPartition::divide(Range whole, const BinnedColumn& column, const Rule&
   if (spare_[worker].size() == 0) spare_[worker] = Buffer<Row>(ceil_div(rows_.size(), shards_));
   Row* spare = spare_[worker].data();
 
-  Sides sides;
-#ifdef __x86_64__
-  if (!column.is_sparse && current_isa() == Isa::avx512) {
-    sides = divide_avx512(column.bins, rule, rows, spare);
-  }
-#endif
+  const Sides sides =
+      column.is_sparse ? Sides{} : divide_groups(column.bins, rule.right_bins, rows, spare);
   // Each row is written to both sides and one side advances: a branch could not be predicted.
   size_t left = sides.left, right = sides.right;
   for_each_side(column, rule, rows.subspan(left + right), [&](Row row, uint32_t goes_right) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "data/binned_columns.h"
+#include "grow/row_groups.h"
 #include "grow/subset.h"
 
 namespace pyboost {
@@ -20,7 +21,7 @@ struct Rule {
   uint32_t feature = 0;
   uint32_t left = 0;  // the left child, followed by the right; 0 in a leaf
   uint32_t node = 0;  // its place in the finished tree, where siblings are neighbours too
-  std::array<uint32_t, 8> right_bins{};
+  BinSet right_bins{};
 
   bool is_leaf() const { return left == 0; }
   void send_right(Range bins) {
