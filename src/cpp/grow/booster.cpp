@@ -172,8 +172,10 @@ void Booster::add_round(double learning_rate) {
 }
 
 bool Booster::members_can_part() const {
+  constexpr size_t kMaxCells = 4'000'000;  // each member then keeps histograms of its own
   const Dataset& data = task_.training;
-  return forest_.rounds() >= linear_.rounds() && learner_.has_scale() && data.team().is_alone() &&
+  return data.rows() * binned_.features.size() <= kMaxCells &&
+         forest_.rounds() >= linear_.rounds() && learner_.has_scale() && data.team().is_alone() &&
          !task_.loss.is_prepared() && task_.loss.outputs() < pool_.size() &&
          whole_trees_are_faster(data.rows(), binned_.features.size(), members_.size(),
                                 pool_.size());
