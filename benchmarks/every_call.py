@@ -335,6 +335,8 @@ def whole_models(options):
         with tempfile.TemporaryDirectory() as folder:
             for name, calls in model_calls(regressors("array", options.threads, trees), folder):
                 cells.setdefault(name, []).append(race(calls, set()))
+                if calls.pop("CatBoost", None):  # its symmetric trees hold far fewer tests
+                    cells.setdefault(f"{name}, without CatBoost", []).append(race(calls, set()))
     print_header("Ours / the fastest peer's, ms", "call", *(f"{n:,} trees" for n in counts))
     for name, row in cells.items():
         print_row(name, *row)

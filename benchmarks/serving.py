@@ -159,11 +159,12 @@ def predict(options):
                 for name, found in ratios.items():
                     found.append(fastest / times.get(name, np.nan))
                 cells = [f"{1000 * times[n]:.3g}" if n in times else "" for n in CONTENDERS]
-                shown = [f"{found[-1]:.1f}x" for found in ratios.values()]
+                shown = [f"{found[-1]:.1f}x" if found[-1] > 0 else "" for found in ratios.values()]
                 print_row(f"{trees:,}, {label}", f"{rows:,}", *cells, *shown)
     mean, avx2_mean = (np.exp(np.mean(np.log(found))) for found in ratios.values())
     print(f"\ngeometric mean {at_least(mean, 5)}, lowest {at_least(min(ratios['pyboost']), 2)}")
-    print(f"with AVX2, {avx2_mean:.2f}x and {min(ratios['pyboost, AVX2']):.2f}x")
+    if avx2_mean > 0:  # NaN where AVX2 is the best there is
+        print(f"with AVX2, {avx2_mean:.2f}x and {min(ratios['pyboost, AVX2']):.2f}x")
 
 
 def fit_catboost(X, y, trees, threads):
