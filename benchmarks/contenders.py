@@ -5,7 +5,6 @@ classes, else numbers. By default, peers keep their own minimum of rows per leaf
 time.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,8 +102,6 @@ def xgboost(task):
 def lightgbm(task, quantised=False):
     import lightgbm
 
-    warnings.filterwarnings("ignore", "The argument 'eval_set'")  # older versions have no other
-
     model = (lightgbm.LGBMClassifier if task.classes else lightgbm.LGBMRegressor)(
         n_estimators=task.trees,
         learning_rate=task.rate,
@@ -121,7 +118,8 @@ def lightgbm(task, quantised=False):
         n_jobs=task.threads,
         verbose=-1,
     )
-    options = {"categorical_feature": list(task.categorical) or "auto", **task.eval_set()}
+    options = {"categorical_feature": list(task.categorical) or "auto"}
+    options |= zip(["eval_X", "eval_y"], task.validation or (), strict=False)
     return lambda X, y: predictor(model.fit(X, y, **options), task)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import pyboost
+import pyboost.plot
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -19,7 +20,10 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
 def test_page(page, capsys):
-    exec("\n".join(EXAMPLES[page]), {"__name__": "__main__"})
+    code = "\n".join(EXAMPLES[page])
+    if "import onnxruntime" in code:
+        pytest.importorskip("onnxruntime")
+    exec(code, {"__name__": "__main__"})
     assert capsys.readouterr().out
 
 
@@ -42,6 +46,16 @@ def test_the_reference_is_whole(name):
     ]
     names = [*pyboost.__all__, *model.get_params(), *inspect.signature(model.fit).parameters]
     assert [name for name in names + calls if f"`{name}`" not in reference] == []
+
+
+def test_every_public_call_has_a_signature():
+    """Editors and wrappers ask for it, and that evaluates the annotations."""
+    modules = [pyboost, pyboost.callbacks, pyboost.plot]
+    calls = [getattr(module, name) for module in modules for name in dir(module) if name[0] != "_"]
+    for kind in filter(inspect.isclass, list(calls)):
+        calls += [call for name, call in inspect.getmembers(kind) if name[0] != "_"]
+    own = [call for call in filter(inspect.isfunction, calls) if "pyboost" in call.__module__]
+    assert "ax" in {name for call in own for name in inspect.signature(call).parameters}
 
 
 def test_quickstart(capsys):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import treelite
@@ -36,7 +35,7 @@ MODELS = every_model() | imported_models() | {"gaps": (booster(3).fit(*GAPS), GA
 def run_onnx(model, X, **options):
     graph = model.to_onnx(**options)
     onnx.checker.check_model(graph, full_check=True)
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    session = pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())
     inputs, dtype = session.get_inputs(), options.get("dtype", np.float64)
     X, cells = pd.DataFrame(X), model.encode(X)
     feed = {}

@@ -2,7 +2,6 @@
 
 import lightgbm
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -22,6 +21,7 @@ from tables import answers, numeric
 from xgboost import XGBClassifier, XGBRanker
 
 import pyboost
+from pyboost._import import ubjson
 
 pytestmark = pytest.mark.filterwarnings("ignore:::(xgboost|lightgbm|sklearn)", "ignore:.*gblinear")
 
@@ -226,13 +226,13 @@ def test_several_targets(strategy, tmp_path):
     check(xgb(multi_strategy=strategy).fit(X, np.column_stack([y, 5 - y**2])), X, tmp_path)
 
 
-def test_xgboost_categories_that_are_not_ascii():
+def test_xgboost_categories_that_are_not_ascii(monkeypatch):
     X, y = pd.DataFrame({"colour": pd.Categorical(["grün", "red", "blue"] * 20)}), [1, 5, 9] * 20
-    if [int(part) for part in xgboost.__version__.split(".")[:2]] >= [3, 4]:
-        check(xgb().fit(X, y), X)
-    else:
-        with pytest.raises(ValueError, match="non-ASCII categories of column 'colour'"):
-            pyboost.import_model(xgb().fit(X, y))
+    check(source := xgb().fit(X, y), X)
+    loads = ubjson.loads
+    monkeypatch.setattr(ubjson, "loads", lambda data: loads(data) | {"version": [3, 2, 0]})
+    with pytest.raises(ValueError, match="non-ASCII categories of column 'colour'"):
+        pyboost.import_model(source)
 
 
 def test_several_quantiles_cross_only_if_the_sources_do():
@@ -364,5 +364,7 @@ def test_a_source_without_trees_exports():
     X, y = numeric()
     source = xgboost.train({"num_parallel_tree": 2}, xgboost.DMatrix(X, y), 0)
     model = pyboost.import_model(source)
-    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    session = pytest.importorskip("onnxruntime").InferenceSession(
+        model.to_onnx().SerializeToString()
+    )
     assert_allclose(session.run(None, {"X": X})[0], model.predict(X))

@@ -4,7 +4,6 @@ import os
 import pickle
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import treelite
@@ -106,7 +105,9 @@ def check_serving(model, X, rng):
         for tree in model.trees_:
             scores[tree.output] += tree.scale * walk(tree, row)
         assert_allclose(scores.squeeze(), raw[index], **close)
-        session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+        session = pytest.importorskip("onnxruntime").InferenceSession(
+            model.to_onnx().SerializeToString()
+        )
         if model._link != _core.Link.identity or not hasattr(model, "classes_"):
             assert_allclose(session.run(None, {"X": few})[-1], answers(model, few), **close)
     if model._link not in (_core.Link.sorted, _core.Link.shares):

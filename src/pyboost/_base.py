@@ -1,8 +1,10 @@
 """The ways to predict, which all estimators share."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +33,7 @@ _RAW = Link.identity
 _STAGED_VALUES = 2**23  # how many are worked out ahead
 
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-def _lazy_on_dask(method: _Method) -> _Method:
+def _lazy_on_dask[Method: Callable[..., Any]](method: Method) -> Method:
     @functools.wraps(method)
     def either(self: FittedModel, X: Any, *, rounds: Any = None, base_margin: Any = None) -> Any:
         if type(X) is np.ndarray or not is_dask(X):
@@ -43,7 +42,7 @@ def _lazy_on_dask(method: _Method) -> _Method:
 
         return predict_lazily(self, method.__name__, X, rounds, base_margin)
 
-    return cast(_Method, either)
+    return cast(Method, either)
 
 
 def _at_hand(*values: Any) -> list[Any]:
@@ -159,7 +158,7 @@ class ForestModel(FittedModel):
 
     def explain(
         self, X: Any, *, rounds: int | None = None, base_margin: Any = None
-    ) -> "shap.Explanation":
+    ) -> shap.Explanation:
         """The contributions, with names and values, for shap's plots. It needs `shap`."""
         import shap
 

@@ -1,20 +1,18 @@
 import enum
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_Floats: TypeAlias = NDArray[np.float64]
+type _Floats = NDArray[np.float64]
 # A table, its targets and weights, its offsets, each row's query, and who has the other rows.
-_Dataset: TypeAlias = tuple[
-    Table, _Floats, _Floats | None, _Floats | None, NDArray[Any] | None, Team
-]
+type _Dataset = tuple[Table, _Floats, _Floats | None, _Floats | None, NDArray[Any] | None, Team]
 # Thresholds; whether they are lossless, and can split; a common bin, and the share outside it.
-_Cuts: TypeAlias = tuple[_Floats, bool, bool, int, float]
-_Tree: TypeAlias = tuple[NDArray[np.void], int, float]
-_Metric: TypeAlias = tuple[str, int | None]
-_Task: TypeAlias = tuple[
+type _Cuts = tuple[_Floats, bool, bool, int, float]
+type _Tree = tuple[NDArray[np.void], int, float]
+type _Metric = tuple[str, int | None]
+type _Task = tuple[
     dict[str, Any], Loss, _Dataset, list[int], list[_Dataset], list[float], Forest | None
 ]
 

@@ -1,5 +1,7 @@
 """What every estimator holds once fitted, and the ways to look into that, save it and export it."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 import functools
 import inspect
 import os
@@ -92,9 +94,7 @@ class FittedModel(BaseEstimator):
         """Write the model to one file, for `pyboost.load`. If that fails, an earlier file stays."""
         _file.write_atomically(path, _file.to_parts(self._contents()))
 
-    def to_onnx(
-        self, *, dtype: DTypeLike = np.float64, missing_text: str = ""
-    ) -> "onnx.ModelProto":
+    def to_onnx(self, *, dtype: DTypeLike = np.float64, missing_text: str = "") -> onnx.ModelProto:
         """The model as an ONNX graph. It needs the `onnx` package.
 
         Args:
@@ -110,7 +110,7 @@ class FittedModel(BaseEstimator):
             missing_text,
         )
 
-    def to_treelite(self) -> "treelite.Model":
+    def to_treelite(self) -> treelite.Model:
         """The model in Treelite's form, which takes tables from `encode`. It needs `treelite`."""
         from pyboost._export.treelite import to_treelite
 
@@ -126,7 +126,7 @@ class FittedModel(BaseEstimator):
         return sorted(inspect.signature(cls.__init__).parameters.keys() - {"self"})
 
     @classmethod
-    def _own_class(cls) -> type["FittedModel"]:
+    def _own_class(cls) -> type[FittedModel]:
         """Itself, or for a user's subclass, the pyboost model that it comes from."""
         return next(base for base in cls.__mro__ if base.__module__.startswith("pyboost."))
 

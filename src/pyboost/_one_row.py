@@ -55,7 +55,7 @@ class OneRow:
             return None
         try:
             values = read(self, X)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return None
         return self._score_values(values, link)
 

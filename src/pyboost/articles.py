@@ -29,7 +29,7 @@ class _ArticleModel(ForestModel):
         require_finite_numbers(table, schema, type(self).__name__)
         return schema.encode(table), schema
 
-    def _train(self, struct: "_core._Struct", table: _core.Table, y: NDArray[Any]) -> _core.Forest:
+    def _train(self, struct: _core._Struct, table: _core.Table, y: NDArray[Any]) -> _core.Forest:
         struct.fit(table, y, threads(self.n_jobs))
         return struct.to_forest()
 

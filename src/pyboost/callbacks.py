@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from pyboost._settings import amount, count, limit
 
-History: TypeAlias = dict[str, dict[str, list[float]]]
+type History = dict[str, dict[str, list[float]]]
 
 
 @dataclass

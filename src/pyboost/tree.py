@@ -152,7 +152,7 @@ def _reading_order(
 def _read_tree(
     forest: _core.Forest,
     schema: Schema,
-    parts: "_core._Tree",
+    parts: _core._Tree,
     right_codes: Callable[[int], list[int]],
 ) -> Tree:
     nodes, output, scale = parts

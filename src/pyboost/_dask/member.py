@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from pyboost._training.targets import NumericTargets
 from pyboost._training.team import gathered
 from pyboost.callbacks import Callback, _Reporter
 
-Rounds: TypeAlias = dict[int, list["_core._Tree"]]  # the trees of each, by its number
+type Rounds = dict[int, list[_core._Tree]]  # the trees of each, by its number
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Member:
         return list(self._diary.trials)
 
     def open_trainer(
-        self, settings: dict[str, Any], earlier: bytes | None, metrics: Sequence["_core._Metric"]
+        self, settings: dict[str, Any], earlier: bytes | None, metrics: Sequence[_core._Metric]
     ) -> tuple[bytes, int] | None:
         """The first member returns the forest so far, and the rounds of its linear start."""
         forest = None if earlier is None else _core.Forest.from_bytes(earlier)

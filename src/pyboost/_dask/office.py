@@ -66,7 +66,7 @@ class Desk:
     member: Member
     channel: Channel
     thread: ThreadPoolExecutor
-    watch: "asyncio.Task[None]"
+    watch: asyncio.Task[None]
 
 
 class Office:
@@ -76,7 +76,7 @@ class Office:
         worker.handlers.update(pyboost=self.handle, pyboost_listen=self.listen)
 
     @classmethod
-    def of(cls, worker: Any) -> "Office":
+    def of(cls, worker: Any) -> Office:
         office: Office | None = worker.extensions.get("pyboost")
         return office or worker.extensions.setdefault("pyboost", cls(worker))
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from pyboost._training.job import Job
 from pyboost._training.recipe import Recipe
 from pyboost._training.rows import Rows
 from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Reporter
-
-T = TypeVar("T")
 
 _MOST_ATTEMPTS = 4
 _BATCH_SECONDS = 3.0  # of rounds asked for at once: the most work that losing every member undoes
@@ -39,7 +37,7 @@ class RemoteProblem:
         validation = [(table, Rows(*form), Names()) for form in watched]
         self.job = self.recipe.job(self.schema, table, Rows(*training), validation)
 
-    def surviving(self, step: Callable[[], T]) -> T:
+    def surviving[T](self, step: Callable[[], T]) -> T:
         """Takes the step. If a member is lost, deals the rows afresh and takes it again."""
         for _ in range(_MOST_ATTEMPTS):
             try:
@@ -82,17 +80,15 @@ class RemoteProblem:
         return self.surviving(search)
 
     def open_trainer(
-        self, jobs: Sequence[Job], metrics: Sequence["_core._Metric"], threads: int
-    ) -> "RemoteTrainer":
+        self, jobs: Sequence[Job], metrics: Sequence[_core._Metric], threads: int
+    ) -> RemoteTrainer:
         return RemoteTrainer(self, jobs[0], metrics)
 
 
 class RemoteTrainer:
     """It holds every finished round, from which new members catch up."""
 
-    def __init__(
-        self, problem: RemoteProblem, job: Job, metrics: Sequence["_core._Metric"]
-    ) -> None:
+    def __init__(self, problem: RemoteProblem, job: Job, metrics: Sequence[_core._Metric]) -> None:
         self._problem, self._settings, self._metrics = problem, job.settings, metrics
         self._base = job.earlier
         self._trees: list[_core._Tree] = []  # those after the base's

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from pyboost._training.given import Given
 
 LABEL_FIELDS = ("y", "weights", "margins", "qid", "groups")
 
-Labels: TypeAlias = dict[str, NDArray[Any]]
+type Labels = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Report:
 @dataclass(frozen=True)
 class Layout:
     schema: Schema
-    cuts: dict[int, "_core._Cuts"]  # of every column that is not categorical
+    cuts: dict[int, _core._Cuts]  # of every column that is not categorical
 
 
 def require_dense(table: RawTable, subject: str) -> None:

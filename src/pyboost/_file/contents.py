@@ -88,7 +88,7 @@ def _decode_levels(entry: dict[str, Any], decode: Decoder) -> Levels:
 
 
 def _kind(name: Any) -> Any:
-    if name not in get_args(Kind):
+    if name not in get_args(Kind.__value__):
         raise ValueError(f"no column holds {name!r}")
     return name
 

@@ -26,7 +26,7 @@ class StandIn:
     text: str = ""
 
     @classmethod
-    def of(cls, value: object, text: str = "") -> "StandIn":
+    def of(cls, value: object, text: str = "") -> StandIn:
         return cls(type(value).__qualname__, text)
 
     def __repr__(self) -> str:
@@ -121,7 +121,7 @@ class Decoder:
         if dtype is None or dtype.kind not in _ARRAY_KINDS:
             raise ValueError(f"an array has the type {name!r}")
         self.array_bytes_left -= dtype.itemsize * len(items)
-        if self.array_bytes_left < 0 or dtype.itemsize < 0:  # in NumPy 2.0, a size can overflow
+        if self.array_bytes_left < 0:
             raise ValueError("its arrays are too large")
         return np.fromiter(items, dtype, len(items))
 

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Dates, times and durations become microseconds, which doubles hold exactly until the year 2255.
-Kind: TypeAlias = Literal["numbers", "dates", "durations", "times", "text", "objects"]
+type Kind = Literal["numbers", "dates", "durations", "times", "text", "objects"]
 
 EXACT_IN_A_DOUBLE = 2**53
 
@@ -40,7 +40,7 @@ class Numbers:
     def to_numbers(self) -> NDArray[Any]:
         return self.values
 
-    def to_coded(self) -> "Coded":
+    def to_coded(self) -> Coded:
         levels, codes = np.unique(self.values, return_inverse=True)
         return Coded(codes, levels.tolist(), number_kind=self.kind)
 
@@ -101,19 +101,19 @@ class Coded:
         numbers: NDArray[np.float64] = np.array([*self.levels, None], dtype=np.float64)[self.codes]
         return numbers
 
-    def to_coded(self) -> "Coded":
+    def to_coded(self) -> Coded:
         return self
 
     def is_all_missing(self) -> bool:
         return not self.kinds
 
-    def select(self, rows: NDArray[np.intp] | slice) -> "Coded":
+    def select(self, rows: NDArray[np.intp] | slice) -> Coded:
         """These rows, with only the values that they use."""
         used, codes = used_codes(self.codes[rows], len(self.values))
         return replace(self, codes=codes, values=[self.values[i] for i in used])
 
 
-Column: TypeAlias = Numbers | Coded
+type Column = Numbers | Coded
 
 
 def used_codes(codes: NDArray[Any], count: int) -> tuple[NDArray[np.intp], NDArray[Any]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
-Names = Sequence[Hashable]
+type Names = Sequence[Hashable]
 # Given a table's column names and what to call it, the names to read, in order.
-Chooser = Callable[[Names, str], Names]
+type Chooser = Callable[[Names, str], Names]
 
 
 def describe_column(names: Names | None, index: int) -> str:

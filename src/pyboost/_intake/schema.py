@@ -25,7 +25,7 @@ class Levels:
     kinds: set[Kind]
 
     @classmethod
-    def of(cls, column: Coded) -> "Levels":
+    def of(cls, column: Coded) -> Levels:
         # Codes break ties between splits, so neither dtype nor the order of rows may set them.
         levels = column.sorted_keys()
         if column.codes.min() < 0 and levels[-1:] != [None]:
@@ -80,7 +80,7 @@ class Schema:
     @classmethod
     def of(
         cls, table: RawTable, categorical: Any = None, rows: NDArray[np.intp] | slice | None = None
-    ) -> "Schema":
+    ) -> Schema:
         """The schema of the table's `rows`; levels that only other rows have stay unknown.
 
         Like `read`, it leaves the table's columns in the form that `encode` needs.
@@ -126,9 +126,7 @@ class Schema:
             table.columns[index] = self._match(index, table.column(index), subject)
         return table
 
-    def extended(
-        self, table: RawTable, categorical: Any, rows: NDArray[np.intp] | None
-    ) -> "Schema":
+    def extended(self, table: RawTable, categorical: Any, rows: NDArray[np.intp] | None) -> Schema:
         """With the new levels of a table from `read_to_extend`, and its once empty columns."""
         marked = marked_columns(categorical, replace(table, names=self.names)) & self.empty
         mask = [index in marked or index in self.levels for index in range(self.width)]
@@ -192,7 +190,7 @@ class Schema:
         try:
             column = self._match(index, code_objects([value], "X"), "X")
             return float(self._cells(index, column)[0])
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return None
 
 

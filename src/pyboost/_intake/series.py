@@ -1,6 +1,6 @@
 """Reads one column of a pandas, polars or Arrow frame."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -16,7 +16,7 @@ from pyboost._intake.columns import (
     used_codes,
 )
 
-Vector: TypeAlias = "nw.Series[Any] | NDArray[Any]"
+type Vector = nw.Series[Any] | NDArray[Any]
 
 
 def read_vector(vector: Vector, subject: str) -> Column:

@@ -14,7 +14,7 @@ from pyboost._intake.series import Vector, read_vector
 from pyboost._intake.table import as_array, as_vector, read_table
 from pyboost._intake.text import least_like_a_number
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _LIMIT = 1e100  # squares of sums of such values still fit a double
 _MAX_CLASSES, _MAX_FRACTIONAL_CLASSES = 10_000, 20

@@ -8,7 +8,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from pyboost._intake.schema import Schema
 from pyboost._training.job import Job
@@ -21,7 +21,7 @@ from pyboost._training.settings import checked_settings, given_settings
 from pyboost._training.shapes import LARGE_ROWS, SHAPES
 from pyboost.callbacks import Callback, LearningRateSchedule, TimeBudget, _Reporter
 
-Choices: TypeAlias = dict[str, Any]  # what `choices_` holds
+type Choices = dict[str, Any]  # what `choices_` holds
 
 _LEAST_STEP, _PLANNED_ROUNDS, _MOST_ROUNDS = 0.008, 1500, 20_000
 _VOTES, _TRIAL_ROUNDS = 6, 160

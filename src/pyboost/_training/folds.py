@@ -13,7 +13,7 @@ from pyboost._training.copies import originals
 from pyboost._training.given import Given
 from pyboost._training.rows import Rows
 
-Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
+type Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 PARTS = 6
 _COSTLY_CELLS = 4_000_000  # rows times columns times outputs

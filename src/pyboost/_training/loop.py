@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from pyboost import _core
 from pyboost._intake.targets import Floats
@@ -27,7 +27,7 @@ class Trainer(Protocol):
     def close(self) -> None: ...
 
 
-OpenTrainer: TypeAlias = Callable[[Sequence[Job], Sequence["_core._Metric"], int], Trainer]
+type OpenTrainer = Callable[[Sequence[Job], Sequence[_core._Metric], int], Trainer]
 
 
 @dataclass

@@ -64,7 +64,7 @@ def _checked(function: Callable[..., Any], rows: Rows) -> Callable[[Floats], tup
     return derivatives
 
 
-def predicts_targets(loss: _core.Loss, data: "_core._Dataset") -> bool:
+def predicts_targets(loss: _core.Loss, data: _core._Dataset) -> bool:
     """Whether a custom regression loss is least at its targets, as it is if it has no link."""
     y = np.ravel(data[1])
     nudge = 1e-3 * (np.abs(y) + np.abs(y).mean())
@@ -83,7 +83,7 @@ class Objective:
     choices: tuple[str, ...]
 
     @classmethod
-    def of(cls, settings: dict[str, Any], choices: tuple[str, ...]) -> "Objective":
+    def of(cls, settings: dict[str, Any], choices: tuple[str, ...]) -> Objective:
         given = settings["objective"]
         custom = (
             given

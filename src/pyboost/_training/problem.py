@@ -35,7 +35,7 @@ class Problem(Protocol):
         """What tells these rows from any others, for a checkpoint."""
 
     def open_trainer(
-        self, jobs: Sequence[Job], metrics: Sequence["_core._Metric"], threads: int
+        self, jobs: Sequence[Job], metrics: Sequence[_core._Metric], threads: int
     ) -> Trainer: ...
 
 
@@ -49,7 +49,7 @@ class Split:
     units: NDArray[Any] | None  # of the training rows, if the fit tunes itself
 
     @classmethod
-    def of(cls, recipe: Recipe, given: Given, count: int, has_sets: bool) -> "Split":
+    def of(cls, recipe: Recipe, given: Given, count: int, has_sets: bool) -> Split:
         rows, factors = recipe.weigh(recipe.targets.read_training(given, count))
         held_out, settings = None, recipe.settings
         if holds_out(recipe, has_sets):
@@ -90,7 +90,7 @@ class HeldProblem:
     split: Split
 
     def open_trainer(
-        self, jobs: Sequence[Job], metrics: Sequence["_core._Metric"], threads: int
+        self, jobs: Sequence[Job], metrics: Sequence[_core._Metric], threads: int
     ) -> _core.Trainer:
         return open_trainer(jobs, metrics, threads)
 
@@ -105,7 +105,7 @@ class HeldProblem:
         loss, training = self.recipe.loss(rows), rows.of(self.table)
         return replace(self.job, loss=loss, training=training, validation=[(self.table, held)])
 
-    def _datasets(self) -> list["_core._Dataset"]:
+    def _datasets(self) -> list[_core._Dataset]:
         return [self.job.training, *(rows.of(table) for table, rows in self.job.validation)]
 
 
@@ -121,7 +121,7 @@ class InMemory(HeldProblem):
         sets: list[Given],
         earlier: _file.Contents | None,
         model: str,
-    ) -> "InMemory":
+    ) -> InMemory:
         if earlier is not None and holds_out(recipe, bool(sets)):
             raise ValueError(
                 "with init_model, early stopping needs validation data: rows held out of X "

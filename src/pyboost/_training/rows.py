@@ -30,7 +30,7 @@ class Rows:
     def class_totals(self, classes: int) -> Floats:
         return self.team.class_totals(self.y, classes, self.weights)
 
-    def take(self, indices: NDArray[np.intp]) -> "Rows":
+    def take(self, indices: NDArray[np.intp]) -> Rows:
         parts = (
             None if part is None else part[indices]
             for part in (self.weights, self.margins, self.queries)
@@ -39,10 +39,10 @@ class Rows:
         positions = indices if self.positions is None else self.positions[indices]
         return Rows(self.y[indices], weights, margins, queries, positions, self.team)
 
-    def select(self, keep: NDArray[np.bool_]) -> "Rows":
+    def select(self, keep: NDArray[np.bool_]) -> Rows:
         return self.take(np.flatnonzero(keep))
 
-    def without_weightless(self, subject: str) -> "Rows":
+    def without_weightless(self, subject: str) -> Rows:
         """Rows of weight zero leave before anything is learned, so they can change nothing."""
         if self.weights is None:
             return self
@@ -50,7 +50,7 @@ class Rows:
             raise ValueError(f"every weight in {subject} is zero")
         return self if self.weights.all() else self.select(self.weights > 0)
 
-    def with_usable_weights(self, least_total: float) -> "Rows":
+    def with_usable_weights(self, least_total: float) -> Rows:
         """Weights too small in all to allow any split, as when they sum to 1, are only shares."""
         if self.weights is None:
             return self
@@ -59,7 +59,7 @@ class Rows:
             return self
         return replace(self, weights=self.weights / (total / count))
 
-    def weighed(self, class_factors: Floats | None) -> "Rows":
+    def weighed(self, class_factors: Floats | None) -> Rows:
         if class_factors is None:
             return self
         weights = class_factors[self.y] * (1 if self.weights is None else self.weights)
@@ -77,14 +77,14 @@ class Rows:
 
     def hold_out(
         self, share: float, units: NDArray[Any] | None, stratify: bool, seed: int
-    ) -> tuple["Rows", "Rows"]:
+    ) -> tuple[Rows, Rows]:
         """Rows to train on, and rows to validate on: perhaps none. A unit's stay together."""
         members, strata = self.strata(units, stratify)
         held = _draw_held(strata, share, seed, self.team)[members]
         return self.select(~held), self.select(held)
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
         """The parts end to end, with queries kept apart, for measuring without a table."""
 
         def join(arrays: list[Any]) -> Any:
@@ -101,7 +101,7 @@ class Rows:
         )
         return cls(y, weights, margins, queries, team=parts[0].team)
 
-    def of(self, table: _core.Table) -> "_core._Dataset":
+    def of(self, table: _core.Table) -> _core._Dataset:
         selected = table if self.positions is None else table.select(self.positions)
         margins = None if self.margins is None else self.margins.T
         queries = self.queries

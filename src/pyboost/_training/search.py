@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from pyboost._training.judge import Judge
 from pyboost._training.team import anywhere
 from pyboost.callbacks import _Reporter
 
-Pairs: TypeAlias = list[tuple[int, int]]
+type Pairs = list[tuple[int, int]]
 
 _DOUBLING_ROUNDS, _HIGHEST_RATE = 100, 0.6
 _MOST_PAIRS = 36

@@ -1,12 +1,12 @@
 """The engine's settings, checked, and what "auto" means for them."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pyboost import _core
 from pyboost._settings import amount, choice, count, limit, seed, share, threads
 
-Auto: TypeAlias = Literal["auto"]
+type Auto = Literal["auto"]
 
 # What "auto" means in a plain booster.
 PLAIN = {

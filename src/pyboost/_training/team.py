@@ -5,16 +5,13 @@ So whatever depends on all the rows is asked of the team, by every process, what
 
 import io
 import pickle
-from typing import TypeVar
 
 from pyboost import _core
-
-T = TypeVar("T")
 
 ALONE = _core.Team()
 
 
-def gathered(team: _core.Team, own: T) -> list[T]:
+def gathered[T](team: _core.Team, own: T) -> list[T]:
     """Each process's value, by rank."""
     if team.is_alone:
         return [own]

@@ -1,5 +1,7 @@
 """What the plots share: their figure, their colours, and the care of users' text."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ _WIDE_FONTS = (
 )
 
 
-def axes(ax: "Axes | None", width: float = 6.4, height: float = 4) -> "Axes":
+def axes(ax: Axes | None, width: float = 6.4, height: float = 4) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -44,7 +46,7 @@ def short(value: object, most: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[object]) -> None:
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
     # The labels are set afterwards, because a legend drops those that begin with an underscore.
     drawn = ax.legend(handles, ["?"] * len(handles), fontsize="small")
     for text, label in zip(drawn.get_texts(), labels, strict=True):

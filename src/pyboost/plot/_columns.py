@@ -1,5 +1,7 @@
 """Plots of what the columns do."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _lines(ax: "Axes | None", labels: list[str]) -> "Axes":
+def _lines(ax: Axes | None, labels: list[str]) -> Axes:
     """Axes with a labelled line for each, from the top."""
     ax = axes(ax, 7.5, 1.2 + 0.28 * len(labels))
     ax.set_yticks(range(len(labels)), labels, **as_text())
@@ -25,8 +27,8 @@ def _lines(ax: "Axes | None", labels: list[str]) -> "Axes":
 
 
 def importances(
-    model: ForestModel, kind: str = "gain", *, top: int = 20, ax: "Axes | None" = None
-) -> "Axes":
+    model: ForestModel, kind: str = "gain", *, top: int = 20, ax: Axes | None = None
+) -> Axes:
     """Bars for the `top` columns of `model.importances(kind)`."""
     totals = np.array(list(model.importances(kind).values()))
     order = np.argsort(-totals, kind="stable")[: count("top", top, 1)]
@@ -43,8 +45,8 @@ def contributions(
     *,
     output: int | None = None,
     top: int = 12,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """How one row's score builds up from the baseline, with its `top` columns named.
 
     `row` is a table of one row, or what `predict_row` takes.
@@ -82,8 +84,8 @@ def effect(
     *,
     output: int | None = None,
     top: int = 20,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """One column's contribution against its value, with a dot for each row of `X`.
 
     Args:

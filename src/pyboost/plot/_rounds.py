@@ -1,5 +1,7 @@
 """Plots of how a fit went, round by round."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,8 +34,8 @@ def _should_rise(model: Any, place: int, metric: str, curve: Floats) -> bool:
 
 
 def learning_curves(
-    fitted: ForestModel | CrossValidation, metric: str | None = None, *, ax: "Axes | None" = None
-) -> "Axes":
+    fitted: ForestModel | CrossValidation, metric: str | None = None, *, ax: Axes | None = None
+) -> Axes:
     """A metric by round on each validation set, or over a `cv`'s folds, with the best marked.
 
     `metric` is by default the last. The best round is that of the last set. Rounds count from 0,
@@ -73,8 +75,8 @@ def staged_fit(
     y: Any,
     rounds: int | Sequence[int] | None = None,
     *,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """The rows, and the fit after each of `rounds`: by default, after all.
 
     One column gives curves. Two give a classifier's decision boundaries, over the regions of the
@@ -122,7 +124,7 @@ def _after(stage: int) -> str:
 
 
 def _curves(
-    ax: "Axes",
+    ax: Axes,
     model: Any,
     cells: Floats,
     targets: NDArray[Any],
@@ -154,7 +156,7 @@ def _indices(model: Classifier, grid: Floats, stage: int) -> NDArray[np.intp]:
 
 
 def _regions(
-    ax: "Axes",
+    ax: Axes,
     model: Any,
     cells: Floats,
     targets: NDArray[Any],

@@ -1,5 +1,7 @@
 """The plot of one tree."""
 
+from __future__ import annotations  # `inspect.signature` must not need the optional packages
+
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -31,9 +33,7 @@ def _places(shown: Tree, max_depth: int) -> dict[int, tuple[int, float]]:
     return places
 
 
-def tree(
-    model: ForestModel, index: int = 0, *, max_depth: int = 3, ax: "Axes | None" = None
-) -> "Axes":
+def tree(model: ForestModel, index: int = 0, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
     """One of `model.trees_`, from left to right, down to `max_depth`. Leaves show what they add."""
     trees = model.trees_
     if not trees:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -24,7 +24,7 @@ class Node:
     feature: int = -1
     threshold: float = np.nan
     missing_left: bool = False
-    children: "tuple[Node, Node] | None" = None
+    children: tuple[Node, Node] | None = None
 
     def goes_left(self, X: Floats) -> NDArray[np.bool_]:
         column = X[:, self.feature]
