@@ -121,10 +121,15 @@ std::vector<double> Forest::sum_by_column(double Node::* field) const {
   for (const Tree& tree : trees) {
     for (const Node& node : tree.nodes) {
       if (node.is_leaf()) continue;
-      const Feature& feature = features[node.feature];
-      const double amount = (field ? node.*field : 1) / (feature.pairs ? 2 : 1);
-      sums[feature.column] += amount;
-      if (feature.pairs) sums[feature.pairs->columns.second] += amount;
+      const double amount = field ? node.*field : 1;
+      if (std::cmp_less(node.feature, width)) {  // the first features are the columns themselves
+        sums[node.feature] += amount;
+      } else if (const Feature& feature = features[node.feature]; feature.pairs) {
+        sums[feature.column] += amount / 2;
+        sums[feature.pairs->columns.second] += amount / 2;
+      } else {
+        sums[feature.column] += amount;
+      }
     }
   }
   return sums;
