@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import pyboost
 from pyboost import BoostClassifier, BoostRegressor
@@ -193,3 +194,8 @@ def walk(tree, row):
 
 # One unregularised tree, taken in full: each leaf predicts the mean of its rows.
 ONE_EXACT_TREE = {"n_estimators": 1, "learning_rate": 1, "reg_lambda": 0}
+
+
+def onnx_session(graph):
+    """Skips the rest of the test where ONNX Runtime has no build."""
+    return pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())

@@ -7,7 +7,7 @@ import pytest
 import treelite
 from numpy.testing import assert_allclose, assert_array_equal
 from peers import categorical_frame, coded_array, hist, lgb, xgb
-from tables import answers, booster, every_model, mixed, numeric
+from tables import answers, booster, every_model, mixed, numeric, onnx_session
 
 import pyboost
 
@@ -35,7 +35,7 @@ MODELS = every_model() | imported_models() | {"gaps": (booster(3).fit(*GAPS), GA
 def run_onnx(model, X, **options):
     graph = model.to_onnx(**options)
     onnx.checker.check_model(graph, full_check=True)
-    session = pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())
+    session = onnx_session(graph)
     inputs, dtype = session.get_inputs(), options.get("dtype", np.float64)
     X, cells = pd.DataFrame(X), model.encode(X)
     feed = {}

@@ -17,7 +17,7 @@ from sklearn.ensemble import (
 )
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
-from tables import answers, numeric
+from tables import answers, numeric, onnx_session
 from xgboost import XGBClassifier, XGBRanker
 
 import pyboost
@@ -364,7 +364,5 @@ def test_a_source_without_trees_exports():
     X, y = numeric()
     source = xgboost.train({"num_parallel_tree": 2}, xgboost.DMatrix(X, y), 0)
     model = pyboost.import_model(source)
-    session = pytest.importorskip("onnxruntime").InferenceSession(
-        model.to_onnx().SerializeToString()
-    )
+    session = onnx_session(model.to_onnx())
     assert_allclose(session.run(None, {"X": X})[0], model.predict(X))

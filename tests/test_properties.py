@@ -10,7 +10,7 @@ import treelite
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from tables import LOSSES, answers, fingerprint, grades, walk
+from tables import LOSSES, answers, fingerprint, grades, onnx_session, walk
 
 import pyboost
 from pyboost import _core
@@ -100,19 +100,17 @@ def check_serving(model, X, rng):
     assert len(stages) == model._forest.rounds  # none, if AdaBoost found no stump
     assert all(np.array_equal(last, predicted) for last in stages[-1:])
     assert_allclose(model.predict_contributions(few).sum(axis=-1), raw[:40], **close)
+    if model._link not in (_core.Link.sorted, _core.Link.shares):
+        scores = treelite.gtil.predict(model.to_treelite(), model.encode(few), pred_margin=True)
+        assert_allclose(scores.ravel(), raw[:40].ravel(), **close)
     if isinstance(X, np.ndarray):
         scores = model._forest.start
         for tree in model.trees_:
             scores[tree.output] += tree.scale * walk(tree, row)
         assert_allclose(scores.squeeze(), raw[index], **close)
-        session = pytest.importorskip("onnxruntime").InferenceSession(
-            model.to_onnx().SerializeToString()
-        )
+        session = onnx_session(model.to_onnx())
         if model._link != _core.Link.identity or not hasattr(model, "classes_"):
             assert_allclose(session.run(None, {"X": few})[-1], answers(model, few), **close)
-    if model._link not in (_core.Link.sorted, _core.Link.shares):
-        scores = treelite.gtil.predict(model.to_treelite(), model.encode(few), pred_margin=True)
-        assert_allclose(scores.ravel(), raw[:40].ravel(), **close)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,7 +1,5 @@
 """What the plots share: their figure, their colours, and the care of users' text."""
 
-from __future__ import annotations  # `inspect.signature` must not need the optional packages
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
